@@ -1,7 +1,9 @@
 package meta
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"lakefs-mount/internal/storage"
 )
@@ -69,6 +71,14 @@ func (tx *Tx) Branches() ([]Branch, error) {
 // DeletedBranches returns the deleted branches that vacuum has not freed.
 func (tx *Tx) DeletedBranches() ([]Branch, error) {
 	return collectAll[Branch](tx, key{kindDeletedBranch})
+}
+
+// IsBranchFreed reports whether the lake has no branch with an id, not even a deleted one.
+func (tx *Tx) IsBranchFreed(id string) (bool, error) {
+	living, err := tx.Branches()
+	deleted, deletedErr := tx.DeletedBranches()
+	err = cmp.Or(err, deletedErr)
+	return err == nil && !slices.ContainsFunc(slices.Concat(living, deleted), func(b Branch) bool { return b.ID == id }), err
 }
 
 // PutBranch stores a branch other than main.

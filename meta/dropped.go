@@ -30,9 +30,6 @@ func (tx *Tx) DroppedTables() ([]Dropped, error) {
 // AllDroppedTables is DroppedTables for all branches, even those that no longer exist.
 func (tx *Tx) AllDroppedTables() ([]Dropped, error) { return collectAll[Dropped](tx, key{kindDropped}) }
 
-// ForgetDropped removes the entry of a freed table.
-func (tx *Tx) ForgetDropped(id string) error { return tx.kv.Delete(tableKey(kindDropped, id)) }
-
 // DroppedTable finds a dropped table by its id.
 func (tx *Tx) DroppedTable(id string) (d Dropped, found bool, err error) {
 	return find[Dropped](tx, tableKey(kindDropped, id))
@@ -68,9 +65,18 @@ func (tx *Tx) HasEntries(table string) (bool, error) {
 	return false, nil
 }
 
-// DeleteEntries removes a freed table's entries of the tableKinds, in short transactions.
-func (db *DB) DeleteEntries(ctx context.Context, table string) (err error) {
-	for room := 0; room == 0 && err == nil; {
+// RemoveFreed removes a freed table's entries of the tableKinds, in short transactions. A fork of a freed branch loses
+// its Dropped entry too, as every branch would otherwise leave one for each table. The branch's link tells that it was there.
+func (db *DB) RemoveFreed(ctx context.Context, t Table) (err error) {
+	table := t.ID
+	var hasEntries, forgets bool
+	err = db.View(ctx, func(tx *Tx) (err error) {
+		if hasEntries, err = tx.HasEntries(table); err == nil && t.StorageID != table {
+			forgets, err = tx.IsBranchFreed(t.Branch)
+		}
+		return err
+	})
+	for room := 0; (hasEntries || forgets) && room == 0 && err == nil; {
 		err = db.Update(ctx, func(tx *Tx) error {
 			room = pageEntries
 			for i := 0; i < len(tableKinds) && room > 0; i++ {
@@ -79,6 +85,9 @@ func (db *DB) DeleteEntries(ctx context.Context, table string) (err error) {
 				if room -= deleted; err != nil {
 					return err
 				}
+			}
+			if room > 0 && forgets {
+				return tx.kv.Delete(tableKey(kindDropped, table))
 			}
 			return nil
 		})

@@ -9,17 +9,22 @@ import (
 var rootKinds = []byte{kindTable, kindBranchTable, kindDropped}
 
 // AllTables returns every table that is not freed: those of all branches, deleted or not, and then the dropped ones.
-func (tx *Tx) AllTables() ([]Table, error) { return tx.tablesWith("") }
+func (tx *Tx) AllTables() ([]Table, error) { return tx.tablesWith("", false) }
 
 // Family returns those of AllTables that share a storage id.
-func (tx *Tx) Family(storageID string) ([]Table, error) {
-	tables, err := tx.tablesWith(storageID)
+func (tx *Tx) Family(storageID string) ([]Table, error) { return tx.family(storageID, false) }
+
+// FreedOf returns the freed tables of a family.
+func (tx *Tx) FreedOf(storageID string) ([]Table, error) { return tx.family(storageID, true) }
+
+func (tx *Tx) family(storageID string, freed bool) ([]Table, error) {
+	tables, err := tx.tablesWith(storageID, freed)
 	return slices.DeleteFunc(tables, func(t Table) bool { return t.StorageID != storageID }), err
 }
 
 // TableByID finds one of AllTables.
 func (tx *Tx) TableByID(id string) (_ Table, found bool, _ error) {
-	tables, err := tx.tablesWith(id)
+	tables, err := tx.tablesWith(id, false)
 	if i := slices.IndexFunc(tables, func(t Table) bool { return t.ID == id }); i >= 0 && err == nil {
 		return tables[i], true, nil
 	}
@@ -34,8 +39,8 @@ func (tx *Tx) Current(was Table) (_ Table, found bool, _ error) {
 	return tx.TableByID(was.ID)
 }
 
-// tablesWith returns those of AllTables whose entries contain a text. It verifies the others without decoding them.
-func (tx *Tx) tablesWith(text string) (tables []Table, err error) {
+// tablesWith returns the freed tables, or the others, whose entries contain a text. It verifies the others without decoding them.
+func (tx *Tx) tablesWith(text string, freed bool) (tables []Table, err error) {
 	wanted := []byte(text)
 	for i := 0; i < len(rootKinds) && err == nil; i++ {
 		err = tx.kv.Scan(key{rootKinds[i]}, key{rootKinds[i] + 1}, func(k, stored []byte) error {
@@ -43,7 +48,7 @@ func (tx *Tx) tablesWith(text string) (tables []Table, err error) {
 				return nil
 			}
 			d, err := DecodeEntry[Dropped](k, stored)
-			if !d.Freed {
+			if d.Freed == freed {
 				tables = append(tables, d.Table)
 			}
 			return err

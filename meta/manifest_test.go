@@ -95,18 +95,16 @@ func TestAChangedValueIsFound(t *testing.T) {
 	}))
 }
 
-// A later release may write these into format 8. Reading them as today's entries would misplace rows, or vacuum another table's files.
+// A later release may write these into format 8. Reading them as today's entries would misplace rows.
 func TestFeaturesOfALaterReleaseAreRefused(t *testing.T) {
 	db := New(new(kv.Memory))
 	check(t, db.Update(t.Context(), func(tx *Tx) error {
-		return errors.Join(tx.PutTable(Table{ID: "a", StorageID: "b", Name: "t"}), tx.PutDefinition("a", Definition{Partitioning: []PartitionField{{1, "day"}}}))
+		return tx.PutDefinition("a", Definition{Partitioning: []PartitionField{{1, "day"}}})
 	}))
 	walk := Walk{DB: db, Table: "a", SkipsDamage: true}
-	_, tablesErr := walk.Tables(t.Context())
-	for _, err := range []error{tablesErr, walk.Definitions(t.Context(), func(Definition) error { return nil })} {
-		if err == nil || errors.Is(err, errDamaged) || !strings.Contains(err.Error(), "upgrade") {
-			t.Errorf("got %v", err)
-		}
+	err := walk.Definitions(t.Context(), func(Definition) error { return nil })
+	if err == nil || errors.Is(err, errDamaged) || !strings.Contains(err.Error(), "upgrade") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -41,6 +41,12 @@ func (tx *Tx) Point(m Moment) (p Point, found bool, err error) { return find[Poi
 // PutPoint stores a point.
 func (tx *Tx) PutPoint(p Point) error { return tx.put(p.key(), p) }
 
+// HasPoints reports whether any point is stored.
+func (tx *Tx) HasPoints() (bool, error) {
+	keys, err := tx.firstKeys(key{kindPoint}, key{kindPoint + 1}, 1)
+	return len(keys) > 0, err
+}
+
 // KeepPoints removes all points but those of some moments.
 func (tx *Tx) KeepPoints(moments []Moment) error {
 	isKept := map[string]bool{}

@@ -53,25 +53,28 @@ type VacuumOptions struct {
 
 // VacuumResult is what vacuum did to one table.
 type VacuumResult struct {
-	Table   string `json:"table"` // empty for the files of creates that never committed
-	Dropped bool   `json:"dropped,omitempty"`
-	Removed int64  `json:"removed"`          // versions
-	Kept    int64  `json:"kept"`             // versions
-	InUse   int64  `json:"in_use,omitempty"` // versions that were kept only because they are being read
-	Files   int    `json:"files"`            // that were deleted
+	Table   string `json:"table"`             // empty for the files of creates that never committed
+	Branch  string `json:"branch,omitempty"`  // empty for main
+	Dropped bool   `json:"dropped,omitempty"` // or on a deleted branch that vacuum has freed
+	Removed int64  `json:"removed"`           // versions
+	Kept    int64  `json:"kept"`              // versions
+	InUse   int64  `json:"in_use,omitempty"`  // versions that were kept only because they are being read
+	Files   int    `json:"files"`             // that were deleted; those that tables share count for the first of them
 	Bytes   int64  `json:"bytes"`
 	Spared  int    `json:"spared,omitempty"` // orphan files within the grace period
 	DryRun  bool   `json:"dry_run,omitempty"`
 }
 
 // Vacuum removes the versions that are no longer retained, and deletes the files that no other version needs, among them
-// the files of writers that crashed. It spares the newest version, tagged versions and those that are being read. Writers go on meanwhile.
+// the files of writers that crashed. It spares the newest version, tagged versions, merge bases and the versions that are being read, and
+// every file that a branch or a clone needs. Writers go on meanwhile.
 func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (VacuumResult, error) {
 	result, err := maintain.VacuumTable(ctx, t.engine(), maintain.VacuumOptions(options))
 	return VacuumResult(result), err
 }
 
-// Vacuum vacuums every table, and frees the dropped tables that are no longer retained. After an error in one, it goes on with the others.
+// Vacuum vacuums every table, and frees the dropped tables that are no longer retained. On main, it does so for all branches, and
+// frees the deleted branches that are no longer retained. After an error in one table, it goes on with the others.
 func (l *Lake) Vacuum(ctx context.Context, options VacuumOptions) ([]VacuumResult, error) {
 	results, err := maintain.Vacuum(ctx, l.engine().Lake, maintain.VacuumOptions(options))
 	return convertAll(results, func(r maintain.VacuumResult) VacuumResult { return VacuumResult(r) }), err

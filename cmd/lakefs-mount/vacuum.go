@@ -58,6 +58,9 @@ func vacuum(ctx context.Context, arg string, options versions.VacuumOptions) ([]
 
 func describeVacuum(r versions.VacuumResult) string {
 	line := r.Table
+	if r.Branch != "" {
+		line += " on " + r.Branch
+	}
 	if r.Dropped {
 		line += " (dropped)"
 	}
@@ -66,6 +69,9 @@ func describeVacuum(r versions.VacuumResult) string {
 	}
 	if line += ", "; r.Table == "" {
 		line = "creates that never committed: "
+		if r.Dropped {
+			line = "tables that an earlier vacuum freed: "
+		}
 	}
 	if line += fmt.Sprintf("%s deleted (%s)", english.Plural(r.Files, "file", ""), humanize.IBytes(uint64(r.Bytes))); r.Spared > 0 {
 		line += fmt.Sprintf(", %d unreferenced within --grace", r.Spared)

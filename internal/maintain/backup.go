@@ -258,14 +258,14 @@ func (b *backup) removeUnneeded(ctx context.Context, tables []meta.Table) error 
 	for _, entry := range tables {
 		var freed inventory.Freed
 		if err == nil {
-			freed, err = b.to.FreeUnneeded(ctx, entry, nil, inventory.NoGrace)
+			freed, err = b.to.FreeUnneeded(ctx, entry.StorageID, nil, inventory.NoGrace)
 		}
 		b.Removed += freed.Files
 	}
 	for i := 0; i < len(dropped) && err == nil; i++ {
 		var freed inventory.Freed
 		if dropped[i].Freed {
-			freed, err = b.to.FreeDropped(ctx, dropped[i].ID)
+			freed, err = b.to.FreeUnneeded(ctx, dropped[i].StorageID, nil, inventory.NoGrace)
 		}
 		b.Removed += freed.Files
 	}

@@ -57,7 +57,7 @@ func (b *backup) copyTable(ctx context.Context, entry meta.Table) error {
 // alreadyHas returns the objects of the last backup that are still there at full size. Any other object may be a copy that
 // was cut short.
 func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]bool, error) {
-	needed, err := inventory.NeededObjects(ctx, b.to.DB, entry)
+	needed, err := inventory.NeededObjects(ctx, b.to.DB, entry.StorageID)
 	if err != nil || len(needed) == 0 {
 		return nil, err
 	}

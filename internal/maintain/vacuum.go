@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/branch"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/maintain/purge"
@@ -31,6 +32,7 @@ const leastSharedGrace = 24 * time.Hour
 // VacuumResult is documented as versions.VacuumResult.
 type VacuumResult struct {
 	Table   string `json:"table"`
+	Branch  string `json:"branch,omitempty"`
 	Dropped bool   `json:"dropped,omitempty"`
 	Removed int64  `json:"removed"`
 	Kept    int64  `json:"kept"`
@@ -50,8 +52,11 @@ func (r VacuumResult) with(freed inventory.Freed, err error) (VacuumResult, erro
 // vacuum is one run of vacuum.
 type vacuum struct {
 	*inventory.Session
-	options    VacuumOptions
-	hasRemoved bool // some versions are gone, even if the run fails
+	options     VacuumOptions
+	pins        branch.Pins
+	branchNames map[string]string // by id, without main
+	hasSaved    bool              // a transaction has made the earlier ones durable
+	hasRemoved  bool              // some versions are gone, even if the run fails
 }
 
 // runVacuum calls work under the maintenance lock, and then finishes any purge that was interrupted.
@@ -83,210 +88,132 @@ func runVacuum[T any](ctx context.Context, l *lake.Lake, options VacuumOptions, 
 
 // VacuumTable removes the versions that are no longer retained, and deletes unneeded files. versions.Table.Vacuum has the contract.
 func VacuumTable(ctx context.Context, t *lake.Table, options VacuumOptions) (VacuumResult, error) {
-	return runVacuum(ctx, t.Lake, options, func(ctx context.Context, v *vacuum) (VacuumResult, error) { return v.table(ctx, t.Entry) })
+	return runVacuum(ctx, t.Lake, options, func(ctx context.Context, v *vacuum) (VacuumResult, error) {
+		entry, err := meta.Query(ctx, v.DB, t.Entry)
+		if err != nil {
+			return VacuumResult{}, err
+		}
+		results, err := v.family(ctx, entry.StorageID, []meta.Table{entry})
+		if len(results) == 0 {
+			return VacuumResult{}, cmp.Or(err, t.Lake.NoTable(t.Name))
+		}
+		results[0].Branch = t.Lake.Branch
+		return results[0], err
+	})
 }
 
-// Vacuum vacuums every table, and frees the dropped tables that are no longer retained. It goes on after an error in one table.
+// Vacuum vacuums every table of the lake's branch, and frees its dropped tables that are no longer retained. On main it does so
+// for all branches, and frees the deleted ones that are no longer retained. It goes on after an error in one family.
 func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) ([]VacuumResult, error) {
-	return runVacuum(ctx, l, options, func(ctx context.Context, v *vacuum) (results []VacuumResult, _ error) {
-		var tables []meta.Table
-		var dropped []meta.Dropped
-		var graceSince time.Time
-		failures := v.DB.View(ctx, func(tx *meta.Tx) (err error) {
-			if graceSince, err = v.graceCutoff(tx, *cmp.Or(options.Retain, new(lake.DefaultRetention))); err == nil {
-				tables, err = tx.Tables()
-			}
-			if err == nil {
-				dropped, err = tx.DroppedTables()
-			}
-			return err
-		})
-		if failures != nil {
-			return nil, failures
+	return runVacuum(ctx, l, options, func(ctx context.Context, v *vacuum) (results []VacuumResult, failures error) {
+		scope, err := meta.Query(ctx, v.DB, v.readScope)
+		if err != nil {
+			return nil, err
 		}
-		note := func(result VacuumResult, err error) {
-			if err == nil && (result.Kept > 0 || result.Removed > 0 || result.Files > 0 || result.Spared > 0) {
-				results = append(results, result)
-			} else if !errors.Is(err, lake.ErrNotFound) && !errors.Is(err, context.Canceled) { // not found: the table was dropped or undropped meanwhile
+		note := func(err error, more ...VacuumResult) {
+			if !errors.Is(err, context.Canceled) {
 				failures = errors.Join(failures, err)
 			}
+			for _, r := range more {
+				if r.Kept > 0 && r.Branch == l.Branch || r.Removed > 0 || r.InUse > 0 || r.Files > 0 || r.Spared > 0 {
+					results = append(results, r)
+				}
+			}
 		}
-		for _, entry := range tables {
-			note(v.table(ctx, l.TableOf(entry).Entry))
+		for _, b := range scope.deleted {
+			note(v.freeBranch(ctx, b))
 		}
-		for _, d := range dropped {
-			note(v.dropped(ctx, d))
+		for _, storageID := range scope.order {
+			more, err := v.family(ctx, storageID, scope.tables[storageID])
+			note(err, more...)
 		}
-		note(VacuumResult{DryRun: options.DryRun}.with(v.FreeFailedCreates(ctx, graceSince)))
+		if failures == nil && !options.DryRun {
+			note(v.removePoints(ctx))
+		}
+		orphans, err := VacuumResult{DryRun: options.DryRun}.with(v.FreeFailedCreates(ctx, scope.graceSince))
+		note(err, orphans)
 		return results, errors.Join(failures, ctx.Err())
 	})
 }
 
-// cutoffs are the times before which versions are no longer retained, orphans are no longer spared, and tombstones expire.
-// tombstones is the zero time unless the table has the option tombstone-retain.
-type cutoffs struct{ history, orphans, tombstones time.Time }
-
-func (v *vacuum) cutoffs(tx *meta.Tx, entry meta.Table) (c cutoffs, err error) {
-	_, d, err := lake.Newest(tx, entry)
-	retain := *cmp.Or(v.options.Retain, new(lake.DefaultRetention))
-	if err == nil && v.options.Retain == nil && d.Options[lake.RetainOption] != "" {
-		retain, err = lake.ParseRetention(d.Options[lake.RetainOption])
-	}
-	if err == nil {
-		c.history, err = ago(tx, retain)
-	}
-	if err == nil {
-		c.orphans, err = v.graceCutoff(tx, retain)
-	}
-	if err != nil || d.Options[lake.TombstonesOption] == "" {
-		return c, err
-	}
-	if retain, err = lake.ParseDuration(lake.TombstonesOption, d.Options[lake.TombstonesOption]); err == nil {
-		c.tombstones, err = ago(tx, retain)
-	}
-	return c, err
+// scope is what a vacuum of a lake works on.
+type scope struct {
+	order      []string                // the storage ids
+	tables     map[string][]meta.Table // by storage id, without the freed ones
+	deleted    []meta.Branch
+	graceSince time.Time
 }
 
-func (v *vacuum) graceCutoff(tx *meta.Tx, retain time.Duration) (time.Time, error) {
-	if v.Lake.Settings.HasServers() {
-		retain = max(retain, leastSharedGrace)
+func (v *vacuum) readScope(tx *meta.Tx) (s scope, err error) {
+	own, err := tx.Branch()
+	tables, tablesErr := tx.AllTables()
+	dropped, droppedErr := tx.AllDroppedTables()
+	living, livingErr := tx.Branches()
+	deleted, deletedErr := tx.DeletedBranches()
+	if err = cmp.Or(err, tablesErr, droppedErr, livingErr, deletedErr); err != nil {
+		return s, err
 	}
-	return ago(tx, *cmp.Or(v.options.Grace, &retain))
+	s.tables, v.branchNames = map[string][]meta.Table{}, map[string]string{}
+	for _, b := range slices.Concat(living[1:], deleted) {
+		v.branchNames[b.ID] = b.Name
+	}
+	add := func(t meta.Table, members ...meta.Table) {
+		if own.ID == "" || t.Branch == own.ID {
+			if _, isKnown := s.tables[t.StorageID]; !isKnown {
+				s.order = append(s.order, t.StorageID)
+			}
+			s.tables[t.StorageID] = append(s.tables[t.StorageID], members...)
+		}
+	}
+	for _, t := range tables {
+		add(t, t)
+	}
+	for _, d := range dropped { // the vacuum that freed one may have been interrupted
+		add(d.Table)
+	}
+	if own.ID == "" {
+		s.deleted = deleted
+	}
+	s.graceSince, err = v.graceCutoff(tx, *cmp.Or(v.options.Retain, new(lake.DefaultRetention)))
+	return s, err
 }
 
-// ago returns the start of the period to retain.
-func ago(tx *meta.Tx, retain time.Duration) (time.Time, error) {
-	if retain < 0 {
-		return time.Time{}, fmt.Errorf("the time to retain is %v; give one from 0 up", retain)
-	} else if retain == 0 {
-		return lake.TimeOf(manifest.Forever), nil // a commit's time may be ahead of the clock
+// family expires the versions of some tables of a family, and then deletes what no table of it needs. The files count for the
+// first result. If there is an error, there is no result.
+func (v *vacuum) family(ctx context.Context, storageID string, tables []meta.Table) (results []VacuumResult, err error) {
+	removed, cutoff := map[string]manifest.SpanSet{}, inventory.NoGrace
+	for _, entry := range tables {
+		p, err := v.expireTable(ctx, entry)
+		if errors.Is(err, lake.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if p.Branch, removed[entry.ID] = v.branchNames[entry.Branch], p.table.Gaps; p.since.orphans.Before(cutoff) {
+			cutoff = p.since.orphans
+		}
+		results = append(results, p.VacuumResult)
 	}
-	return tx.Now().Add(-retain), nil
+	if len(results) == 0 { // all are freed, but other branches may have tables of the family, and orphans that those retain
+		results, cutoff = []VacuumResult{{Dropped: true, DryRun: v.options.DryRun}}, time.Time{}
+	}
+	if results[0], err = results[0].with(v.FreeUnneeded(ctx, storageID, removed, cutoff)); err != nil {
+		return nil, err
+	}
+	return results, nil
 }
 
-// table vacuums a table that is not dropped. find returns the table's entry.
-//
-// The metadata is scanned twice. The first scan comes before any version is removed, as old versions may be all that is
-// left of a table whose newer entries are damaged. It cannot also decide what to delete: until the removal is committed, a
-// restore, a tag or a reader may still take an old version.
-func (v *vacuum) table(ctx context.Context, find func(*meta.Tx) (meta.Table, error)) (result VacuumResult, err error) {
-	var since cutoffs
-	var table inventory.Table
-	plan := func(tx *meta.Tx) error {
-		entry, err := find(tx)
-		if err == nil {
-			table, err = inventory.Read(v.DB, tx, entry)
-		}
-		if err == nil {
-			since, err = v.cutoffs(tx, entry)
-		}
-		if err == nil {
-			result, err = v.expire(ctx, tx, &table, since)
-		}
+// removePoints removes the points that can no longer be a merge base, and that no lake tag names.
+func (v *vacuum) removePoints(ctx context.Context) error {
+	if hasPoints, err := meta.Query(ctx, v.DB, (*meta.Tx).HasPoints); !hasPoints {
 		return err
 	}
-	if !v.options.DryRun {
-		if err = v.DB.View(ctx, plan); err == nil && result.Removed > 0 {
-			_, err = table.Needs(ctx)
-		}
-		if err != nil {
-			return result, err
-		}
-	}
-	err = v.transact(ctx, func(tx *meta.Tx) error {
-		err := plan(tx)
-		if err != nil || v.options.DryRun {
+	return v.transact(ctx, func(tx *meta.Tx) error {
+		if err := v.pins.Update(tx); err != nil {
 			return err
 		}
-		// This is saved even if it is the same, in case an earlier vacuum's was visible but not durable.
-		return errors.Join(tx.PutGaps(table.Entry.ID, table.Gaps), tx.PutTable(table.Entry))
+		return tx.KeepPoints(v.pins.Moments)
 	})
-	if err != nil {
-		return result, err
-	}
-	v.hasRemoved = v.hasRemoved || result.Removed > 0
-	return result.with(v.FreeUnneeded(ctx, table.Entry, table.Gaps, since.orphans))
-}
-
-// expire adds the versions that are no longer retained to a table's gaps, and expires its old tombstones.
-func (v *vacuum) expire(ctx context.Context, tx *meta.Tx, table *inventory.Table, since cutoffs) (VacuumResult, error) {
-	result := VacuumResult{Table: table.Entry.Name, DryRun: v.options.DryRun}
-	oldest, err := lake.CommitAt(tx, table.Entry, since.history)
-	if err != nil && !errors.Is(err, lake.ErrNotFound) { // not found: all versions are retained
-		return result, err
-	}
-	tags, err := tx.Tags(table.Entry.ID)
-	if err != nil {
-		return result, err
-	}
-	leased, err := v.Lake.Leases.Taken(ctx, tx.KV(), table.Entry.ID)
-	if err != nil {
-		return result, err
-	}
-	var tagged manifest.SpanSet
-	for _, tag := range tags {
-		tagged.Add(manifest.SpanOf(tag.Version))
-	}
-	for _, old := range table.Kept(manifest.Span{Last: oldest.Version - 1}) {
-		for _, untagged := range tagged.Missing(old) {
-			gone := leased.Missing(untagged)
-			table.Gaps.Add(gone...)
-			result.Removed, result.InUse = result.Removed+gone.Count(), result.InUse+manifest.SpanSet{untagged}.Count()-gone.Count()
-		}
-	}
-	table.Entry.Horizon, result.Kept = max(table.Entry.Horizon, oldest.Version), table.All().Count()
-	if since.tombstones.IsZero() {
-		return result, nil
-	}
-	last, err := lake.CommitAt(tx, table.Entry, since.tombstones)
-	if errors.Is(err, lake.ErrNotFound) { // the table is younger than that
-		return result, nil
-	}
-	table.Entry.TombstonesFrom = max(table.Entry.TombstonesFrom, last.Version+1)
-	return result, err
-}
-
-// dropped frees the whole of a dropped table once it is no longer retained. Until then, the table keeps all its versions.
-func (v *vacuum) dropped(ctx context.Context, d meta.Dropped) (VacuumResult, error) {
-	result := VacuumResult{Table: d.Name, Dropped: true, DryRun: v.options.DryRun}
-	if d.Freed {
-		return result.with(v.FreeDropped(ctx, d.ID))
-	}
-	var table inventory.Table
-	var since cutoffs
-	err := v.transact(ctx, func(tx *meta.Tx) (err error) {
-		var found bool
-		if d, found, err = tx.DroppedTable(d.ID); err == nil && !found {
-			err = lake.ErrNotFound
-		}
-		if err == nil {
-			table, err = inventory.Read(v.DB, tx, d.Table)
-		}
-		if err != nil {
-			return err
-		}
-		if since, err = v.cutoffs(tx, d.Table); err != nil || lake.TimeOf(d.Dropped).After(since.history) {
-			return err
-		}
-		leased, err := v.Lake.Leases.Taken(ctx, tx.KV(), d.ID)
-		if len(leased) > 0 || err != nil {
-			result.InUse = table.All().Count()
-			return err
-		}
-		if d.Freed = true; v.options.DryRun {
-			return nil
-		}
-		return tx.PutDropped(d)
-	})
-	if err != nil {
-		return result, err
-	}
-	if d.Freed {
-		result.Removed, v.hasRemoved = table.All().Count(), true
-		return result.with(v.FreeDropped(ctx, d.ID))
-	}
-	result.Kept = table.All().Count()
-	return result.with(v.FreeUnneeded(ctx, d.Table, nil, since.orphans))
 }
 
 // transact runs a metadata transaction. If the disk is full, it makes room and tries again.

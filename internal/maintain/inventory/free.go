@@ -93,46 +93,62 @@ type Freed struct {
 // NoGrace is the cutoff that spares no orphan.
 var NoGrace = lake.TimeOf(manifest.Forever)
 
-// FreeUnneeded deletes the objects and metadata entries that the kept versions of a table do not need. It spares the
-// orphans that were written after a cutoff. The versions in removed count as not kept, which a dry run needs.
-func (s *Session) FreeUnneeded(ctx context.Context, entry meta.Table, removed manifest.SpanSet, cutoff time.Time) (freed Freed, err error) {
-	finished, err := s.finishedObjects(ctx, entry.ID)
+// FreeUnneeded deletes the objects and metadata entries that no kept version of a family needs, and all that is left of its freed
+// tables. It spares the orphans that were written after a cutoff. A dry run gives in removed, by table id, the versions that
+// count as not kept. They include the newest if the table counts as freed.
+func (s *Session) FreeUnneeded(ctx context.Context, storageID string, removed map[string]manifest.SpanSet, cutoff time.Time) (freed Freed, err error) {
+	finished, err := s.finishedObjects(ctx, storageID)
 	if err != nil {
 		return freed, err
 	}
-	table, err := Load(ctx, s.DB, entry)
+	family, err := LoadFamily(ctx, s.DB, storageID)
 	if err != nil {
 		return freed, err
 	}
-	table.Gaps.Add(removed...)
-	needs, err := table.Needs(ctx)
+	var keeping Family
+	for _, t := range family.Tables {
+		if t.Gaps = slices.Clone(t.Gaps); !removed[t.Entry.ID].Overlaps(manifest.SpanOf(t.Entry.Head)) {
+			t.Gaps.Add(removed[t.Entry.ID]...)
+			keeping.Tables = append(keeping.Tables, t)
+		}
+	}
+	if len(keeping.Tables) == 0 {
+		cutoff = NoGrace
+	}
+	needs, err := keeping.Needs(ctx)
 	if err == nil {
-		err = s.delete(ctx, table, slices.DeleteFunc(finished, func(name string) bool { return needs.Objects[name] }), cutoff, &freed)
+		err = s.delete(ctx, family, slices.DeleteFunc(finished, func(name string) bool { return needs.Objects[name] }), cutoff, &freed)
 	}
 	if err != nil || s.ReadOnly {
 		return freed, err
 	}
-	return freed, s.WithRoom(func() error { return table.prune(ctx, needs) })
-}
-
-// FreeDropped deletes all that is left of a dropped table, once the metadata has it as Freed.
-func (s *Session) FreeDropped(ctx context.Context, id string) (freed Freed, err error) {
-	finished, err := s.finishedObjects(ctx, id)
-	if err == nil {
-		err = s.delete(ctx, Table{}, finished, NoGrace, &freed)
+	for _, t := range family.Tables {
+		err = cmp.Or(err, s.WithRoom(func() error { return t.prune(ctx, needs) }))
 	}
-	if err != nil || s.ReadOnly {
-		return freed, err
-	}
-	s.DB.ForgetLock(id)
-	s.DB.ForgetLock(id + lake.CompactionLock)
-	if err = os.RemoveAll(filepath.Join(s.Lake.Dir, lake.InboxFolder, id)); err == nil {
-		err = s.Lake.NoteInputs(ctx, id)
-	}
-	if err == nil && s.mayExist(ctx, id) {
-		err = s.WithRoom(func() error { return s.DB.DeleteEntries(ctx, id) })
+	for _, t := range family.freed {
+		err = cmp.Or(err, s.removeFreed(ctx, t, family, needs))
 	}
 	return freed, err
+}
+
+// removeFreed removes the inputs and the locks of a freed table, and the entries that its forks do not need.
+func (s *Session) removeFreed(ctx context.Context, t Table, family Family, needs Needs) error {
+	id := t.Entry.ID
+	s.DB.ForgetLock(id)
+	if s.DB.ForgetLock(id + lake.CompactionLock); len(family.Tables) == 0 {
+		s.DB.ForgetLock(id + lake.WriteOutLock)
+	}
+	err := os.RemoveAll(filepath.Join(s.Lake.Dir, lake.InboxFolder, id))
+	if err == nil {
+		err = s.Lake.NoteInputs(ctx, id)
+	}
+	switch {
+	case err != nil:
+		return err
+	case family.isAncestor(id):
+		return s.WithRoom(func() error { return t.prune(ctx, needs) })
+	}
+	return s.WithRoom(func() error { return s.DB.RemoveFreed(ctx, t.Entry) })
 }
 
 var tableID = base.LazyRegexp(`^[0-9a-f]{32}$`)
@@ -149,19 +165,25 @@ func (s *Session) FreeFailedCreates(ctx context.Context, cutoff time.Time) (free
 		}
 		var finished []string
 		if finished, err = s.finishedObjects(ctx, id); err == nil && len(finished) > 0 && !s.mayExist(ctx, id) { // the create may have committed meanwhile
-			err = s.delete(ctx, Table{Walk: meta.Walk{DB: s.DB, Table: id}}, finished, cutoff, &freed)
+			err = s.delete(ctx, Family{}, finished, cutoff, &freed)
 		}
 	}
 	return freed, err
 }
 
-// mayExist reports whether the metadata has any entry of a table, or cannot be read.
+// mayExist reports whether the metadata has any entry of a family, or cannot be read.
 func (s *Session) mayExist(ctx context.Context, id string) bool {
-	exists, err := meta.Query(ctx, s.DB, func(tx *meta.Tx) (bool, error) { return tx.HasEntries(id) })
+	exists, err := meta.Query(ctx, s.DB, func(tx *meta.Tx) (bool, error) {
+		if has, err := tx.HasEntries(id); has || err != nil {
+			return has, err
+		}
+		family, err := tx.Family(id)
+		return len(family) > 0, err
+	})
 	return exists || err != nil
 }
 
-// finishedObjects lists a table's objects, leaving out the pending objects of running writes. A scan of
+// finishedObjects lists a family's objects, leaving out the pending objects of running writes. A scan of
 // the metadata that starts afterwards finds every listed object that any version will ever need.
 func (s *Session) finishedObjects(ctx context.Context, id string) ([]string, error) {
 	names, err := s.Lake.ObjectNames(ctx, id)
@@ -175,10 +197,10 @@ func (s *Session) finishedObjects(ctx context.Context, id string) ([]string, err
 	}), err
 }
 
-// delete durably deletes some objects of a table, given in order, except for the orphans written after a cutoff, and adds them to freed.
-func (s *Session) delete(ctx context.Context, t Table, names []string, cutoff time.Time, freed *Freed) error {
+// delete durably deletes some objects of a family, given in order, except for the orphans written after a cutoff, and adds them to freed.
+func (s *Session) delete(ctx context.Context, f Family, names []string, cutoff time.Time, freed *Freed) error {
 	store := s.Lake.Store
-	spared, err := t.recentOrphans(ctx, store, names, cutoff)
+	spared, err := f.recentOrphans(ctx, store, names, cutoff)
 	if err != nil {
 		return err
 	}

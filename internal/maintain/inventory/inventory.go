@@ -1,6 +1,6 @@
-// Package inventory lists all that a table's kept versions need, and deletes the rest. A version is kept until vacuum removes it.
+// Package inventory lists all that the kept versions of a family of tables need, and deletes the rest. A version is kept until vacuum removes it.
 //
-// It is safe beside writers, because a new version needs only its own pending objects and the objects of a kept version. A
+// It is safe beside writers, because a new version needs only its own pending objects and the objects of a kept version in its family. A
 // lost metadata entry has no checksum to fail. So the entries that are found are compared with each commit's row counts,
 // and nothing is deleted unless they agree.
 package inventory

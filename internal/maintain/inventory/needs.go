@@ -1,34 +1,89 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"path"
+	"slices"
 	"time"
 
-	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )
 
-// Needs is the objects and index runs that a table's kept versions need.
+// Family is the tables that share a storage id, at one moment. They share objects, and a fork also reads its ancestors' entries.
+// So an object or an entry can go only when no table of the family needs it.
+type Family struct {
+	Tables []Table
+	// freed keep no version, but may store entries that their forks need.
+	freed []Table
+}
+
+// LoadFamily returns a family as it is now. It has no tables if db has freed them all, or has never had any.
+func LoadFamily(ctx context.Context, db *meta.DB, storageID string) (Family, error) {
+	return meta.Query(ctx, db, func(tx *meta.Tx) (f Family, err error) {
+		entries, err := tx.Family(storageID)
+		f.Tables = make([]Table, len(entries))
+		for i := 0; i < len(entries) && err == nil; i++ {
+			f.Tables[i], err = Read(db, tx, entries[i])
+		}
+		freed, freedErr := tx.FreedOf(storageID)
+		for _, entry := range freed {
+			entry.LastRun = manifest.Forever
+			f.freed = append(f.freed, Table{db.Walk(entry), entry, manifest.SpanSet{{Last: manifest.Forever}}})
+		}
+		return f, cmp.Or(err, freedErr)
+	})
+}
+
+// isAncestor reports whether a table of the family inherits from the table with an id.
+func (f Family) isAncestor(id string) bool {
+	return slices.ContainsFunc(f.Tables, func(t Table) bool {
+		return slices.ContainsFunc(t.Entry.Ancestors, func(a meta.Ancestor) bool { return a.ID == id })
+	})
+}
+
+// Needs is the objects and the entries that some kept versions need.
 type Needs struct {
 	Objects map[string]bool
-	runs    map[int64]bool
+	// files and changes have only the inherited entries, as a table's gaps tell which of its own it needs.
+	files, changes, runs map[entryID]bool
+}
+
+// entryID identifies a stored entry of one kind.
+type entryID struct {
+	owner       string
+	number, seq int64
 }
 
 // Needs scans the table's metadata. It fails if the entries do not add up.
 func (t Table) Needs(ctx context.Context) (Needs, error) {
-	n := Needs{map[string]bool{}, map[int64]bool{}}
-	note := func(s manifest.Selection) error {
+	return Family{Tables: []Table{t}}.Needs(ctx)
+}
+
+// Needs scans the metadata of all the tables. It fails if the entries of any do not add up.
+func (f Family) Needs(ctx context.Context) (n Needs, err error) {
+	n = Needs{map[string]bool{}, map[entryID]bool{}, map[entryID]bool{}, map[entryID]bool{}}
+	for i := 0; i < len(f.Tables) && err == nil; i++ {
+		err = n.add(ctx, f.Tables[i])
+	}
+	return n, err
+}
+
+func (n Needs) add(ctx context.Context, t Table) error {
+	note := func(s manifest.Selection, inherited map[entryID]bool, version, seq int64) error {
+		if owner := t.Entry.OwnerOf(version); owner != t.Entry.ID {
+			inherited[entryID{owner, version, seq}] = true
+		}
 		s.Objects(func(name string) { n.Objects[name] = true })
 		return ctx.Err()
 	}
-	return n, t.Scan(ctx, Visitor{
-		File:   func(r manifest.Entry) error { return note(manifest.Whole(r.File, "")) },
-		Change: note,
+	return t.Scan(ctx, Visitor{
+		File:   func(r manifest.Entry) error { return note(manifest.Whole(r.File, ""), n.files, r.From, r.File.Seq) },
+		Change: func(c manifest.Selection) error { return note(c, n.changes, c.Version, 0) },
 		Run: func(run Run) error {
-			if n.runs[run.Number] = true; run.Entries > 0 {
+			if n.runs[entryID{owner: t.Entry.OwnerOfRun(run.Number), number: run.Number}] = true; run.Entries > 0 {
 				n.Objects[run.Object] = true
 			}
 			return nil
@@ -36,19 +91,17 @@ func (t Table) Needs(ctx context.Context) (Needs, error) {
 	})
 }
 
-// NeededObjects returns the objects that a table's kept versions need, which is none if db lacks the table or has freed it.
-func NeededObjects(ctx context.Context, db *meta.DB, entry meta.Table) (map[string]bool, error) {
-	table, err := Load(ctx, db, entry)
-	if errors.Is(err, lake.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
+// NeededObjects returns the objects that the kept versions of a family need.
+func NeededObjects(ctx context.Context, db *meta.DB, storageID string) (map[string]bool, error) {
+	family, err := LoadFamily(ctx, db, storageID)
+	if err != nil {
 		return nil, err
 	}
-	needs, err := table.Needs(ctx)
+	needs, err := family.Needs(ctx)
 	return needs.Objects, err
 }
 
-// prune removes the manifest entries, changes and runs that are not needed, in short transactions.
+// prune removes those of the table's own manifest entries, changes and runs that are not needed, in short transactions.
 func (t Table) prune(ctx context.Context, n Needs) error {
 	const mostAtOnce = 256 // a transaction then needs few new pages, which matters on a nearly full disk
 	var pending []func(*meta.Tx) error
@@ -70,12 +123,14 @@ func (t Table) prune(ctx context.Context, n Needs) error {
 		}
 		return flush()
 	}
+	id := t.Entry.ID
+	t.Walk = t.Own()
 	err := t.eachEntry(ctx, func(r manifest.Entry) error {
-		return removeUnless(t.KeepsFile(r), func(tx *meta.Tx) error { return tx.DeleteManifestEntry(t.Entry.ID, r) })
+		return removeUnless(t.KeepsFile(r) || n.files[entryID{id, r.From, r.File.Seq}], func(tx *meta.Tx) error { return tx.DeleteManifestEntry(id, r) })
 	}, func(c manifest.Selection) error {
-		return removeUnless(t.KeepsChanges(c.Version), func(tx *meta.Tx) error { return tx.DeleteChanges(t.Entry.ID, c.Version) })
+		return removeUnless(t.KeepsChanges(c.Version) || n.changes[entryID{id, c.Version, 0}], func(tx *meta.Tx) error { return tx.DeleteChanges(id, c.Version) })
 	}, func(run meta.StackedRun) error {
-		return removeUnless(n.runs[run.Number] || run.Number > t.Entry.LastRun, func(tx *meta.Tx) error { return tx.DeleteRun(t.Entry.ID, run.Number) })
+		return removeUnless(n.runs[entryID{id, run.Number, 0}] || run.Number > t.Entry.LastRun, func(tx *meta.Tx) error { return tx.DeleteRun(id, run.Number) })
 	})
 	if err != nil || len(pending) == 0 {
 		return err
@@ -86,12 +141,12 @@ func (t Table) prune(ctx context.Context, n Needs) error {
 // recentOrphans returns the orphans among some objects that were written after a cutoff. An orphan is an object that no
 // metadata entry names, kept or not. Most are from writers that crashed, but they may hold commits that this metadata has
 // lost or never had.
-func (t Table) recentOrphans(ctx context.Context, store storage.Store, names []string, cutoff time.Time) (map[string]bool, error) {
+func (f Family) recentOrphans(ctx context.Context, store storage.Store, names []string, cutoff time.Time) (map[string]bool, error) {
 	if len(names) == 0 || cutoff.Equal(NoGrace) {
 		return nil, nil
 	}
 	orphans := map[string]bool{}
-	written, err := storage.Written(ctx, store, t.Table)
+	written, err := storage.Written(ctx, store, path.Dir(names[0]))
 	for _, name := range names {
 		if written[name].After(cutoff) {
 			orphans[name] = true
@@ -104,8 +159,12 @@ func (t Table) recentOrphans(ctx context.Context, store storage.Store, names []s
 		s.Objects(func(name string) { delete(orphans, name) })
 		return ctx.Err()
 	}
-	return orphans, t.eachEntry(ctx, func(r manifest.Entry) error { return named(manifest.Whole(r.File, "")) }, named, func(run meta.StackedRun) error {
-		delete(orphans, run.Object)
-		return nil
-	})
+	for _, t := range slices.Concat(f.Tables, f.freed) {
+		t.Walk = t.Own()
+		err = cmp.Or(err, t.eachEntry(ctx, func(r manifest.Entry) error { return named(manifest.Whole(r.File, "")) }, named, func(run meta.StackedRun) error {
+			delete(orphans, run.Object)
+			return nil
+		}))
+	}
+	return orphans, err
 }

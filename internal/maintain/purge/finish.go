@@ -98,11 +98,7 @@ func erasePurged(ctx context.Context, s *inventory.Session, tables []string) (le
 
 func deleteOldObjects(ctx context.Context, s *inventory.Session, tables []string) error {
 	for _, id := range tables {
-		_, err := s.FreeUnneeded(ctx, meta.Table{ID: id}, nil, inventory.NoGrace)
-		if errors.Is(err, lake.ErrNotFound) { // the table is freed, but that vacuum may have been interrupted
-			_, err = s.FreeDropped(ctx, id)
-		}
-		if err != nil {
+		if _, err := s.FreeUnneeded(ctx, id, nil, inventory.NoGrace); err != nil {
 			return err
 		}
 	}
@@ -166,7 +162,7 @@ func unneededObjects(ctx context.Context, s *inventory.Session, tables []string)
 		return nil, err
 	}
 	for _, id := range tables {
-		objects, err := inventory.NeededObjects(ctx, s.DB, meta.Table{ID: id})
+		objects, err := inventory.NeededObjects(ctx, s.DB, id)
 		if err != nil {
 			return nil, err
 		}

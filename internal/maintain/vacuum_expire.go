@@ -1,0 +1,217 @@
+package maintain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/meta"
+)
+
+// cutoffs are the times before which versions are no longer retained, orphans are no longer spared, and tombstones expire.
+// tombstones is the zero time unless the table has the option tombstone-retain.
+type cutoffs struct{ history, orphans, tombstones time.Time }
+
+func (v *vacuum) cutoffs(tx *meta.Tx, entry meta.Table) (c cutoffs, err error) {
+	_, d, err := lake.Newest(tx, entry)
+	retain := *cmp.Or(v.options.Retain, new(lake.DefaultRetention))
+	if err == nil && v.options.Retain == nil && d.Options[lake.RetainOption] != "" {
+		retain, err = lake.ParseRetention(d.Options[lake.RetainOption])
+	}
+	if err == nil {
+		c.history, err = ago(tx, retain)
+	}
+	if err == nil {
+		c.orphans, err = v.graceCutoff(tx, retain)
+	}
+	if err != nil || d.Options[lake.TombstonesOption] == "" {
+		return c, err
+	}
+	if retain, err = lake.ParseDuration(lake.TombstonesOption, d.Options[lake.TombstonesOption]); err == nil {
+		c.tombstones, err = ago(tx, retain)
+	}
+	return c, err
+}
+
+func (v *vacuum) graceCutoff(tx *meta.Tx, retain time.Duration) (time.Time, error) {
+	if v.Lake.Settings.HasServers() {
+		retain = max(retain, leastSharedGrace)
+	}
+	return ago(tx, *cmp.Or(v.options.Grace, &retain))
+}
+
+// ago returns the start of the period to retain.
+func ago(tx *meta.Tx, retain time.Duration) (time.Time, error) {
+	if retain < 0 {
+		return time.Time{}, fmt.Errorf("the time to retain is %v; give one from 0 up", retain)
+	} else if retain == 0 {
+		return lake.TimeOf(manifest.Forever), nil // a commit's time may be ahead of the clock
+	}
+	return tx.Now().Add(-retain), nil
+}
+
+// expire adds the versions that are no longer retained to a table's gaps, and expires its old tombstones.
+func (v *vacuum) expire(ctx context.Context, tx *meta.Tx, p *tablePlan) error {
+	result, table, since := &p.VacuumResult, &p.table, p.since
+	oldest, err := lake.CommitAt(tx, table.Entry, since.history)
+	if err != nil && !errors.Is(err, lake.ErrNotFound) { // not found: all versions are retained
+		return err
+	}
+	tags, err := tx.Tags(table.Entry.ID)
+	if err != nil {
+		return err
+	}
+	leased, err := v.Lake.Leases.Taken(ctx, tx.KV(), table.Entry.ID)
+	if err != nil {
+		return err
+	}
+	named := slices.Clone(v.pins.Of(table.Entry.ID))
+	for _, tag := range tags {
+		named.Add(manifest.SpanOf(tag.Version))
+	}
+	for _, old := range table.Kept(manifest.Span{Last: oldest.Version - 1}) {
+		for _, unnamed := range named.Missing(old) {
+			gone := leased.Missing(unnamed)
+			table.Gaps.Add(gone...)
+			result.Removed, result.InUse = result.Removed+gone.Count(), result.InUse+manifest.SpanSet{unnamed}.Count()-gone.Count()
+		}
+	}
+	table.Entry.Horizon, result.Kept = max(table.Entry.Horizon, oldest.Version), table.All().Count()
+	if since.tombstones.IsZero() {
+		return nil
+	}
+	last, err := lake.CommitAt(tx, table.Entry, since.tombstones)
+	if errors.Is(err, lake.ErrNotFound) { // the table is younger than that
+		return nil
+	}
+	table.Entry.TombstonesFrom = max(table.Entry.TombstonesFrom, last.Version+1)
+	return err
+}
+
+// isFreeable reports whether a table that lost its name at a time is no longer retained, and whether it is being read.
+func (v *vacuum) isFreeable(ctx context.Context, tx *meta.Tx, entry meta.Table, micros int64) (isExpired, isRead bool, _ error) {
+	since, err := v.cutoffs(tx, entry)
+	if err != nil || lake.TimeOf(micros).After(since.history) {
+		return false, false, err
+	}
+	leased, err := v.Lake.Leases.Taken(ctx, tx.KV(), entry.ID)
+	return true, len(leased) > 0, err
+}
+
+// freeBranch frees a deleted branch once none of its tables is retained or being read.
+func (v *vacuum) freeBranch(ctx context.Context, b meta.Branch) error {
+	isFreed := false
+	err := v.transact(ctx, func(tx *meta.Tx) error {
+		deleted, err := tx.DeletedBranches()
+		if isFreed = slices.Contains(deleted, b); err != nil || !isFreed { // it may have been brought back meanwhile
+			return err
+		}
+		tables, err := tx.TablesOf(b)
+		if len(tables) == 0 && err == nil {
+			var since time.Time
+			since, err = ago(tx, *cmp.Or(v.options.Retain, new(lake.DefaultRetention)))
+			isFreed = !lake.TimeOf(b.Deleted).After(since)
+		}
+		for i := 0; i < len(tables) && err == nil && isFreed; i++ {
+			var isExpired, isRead bool
+			isExpired, isRead, err = v.isFreeable(ctx, tx, tables[i], b.Deleted)
+			isFreed = isExpired && !isRead
+		}
+		if err != nil || !isFreed || v.options.DryRun {
+			return err
+		}
+		return tx.FreeBranch(b)
+	})
+	if err == nil && isFreed {
+		v.pins.Without, v.hasRemoved = append(v.pins.Without, b.ID), true
+	}
+	return err
+}
+
+// expireTable removes the versions of a table that are no longer retained. A dropped table keeps them all until it is freed.
+//
+// The metadata is scanned twice. The first scan comes before any version is removed, as old versions may be all that is
+// left of a table whose newer entries are damaged. It cannot also decide what to delete: until the removal is committed, a
+// restore, a tag or a reader may still take an old version.
+func (v *vacuum) expireTable(ctx context.Context, was meta.Table) (p tablePlan, err error) {
+	plan := func(tx *meta.Tx) (err error) {
+		p, err = v.plan(ctx, tx, was)
+		return err
+	}
+	if !v.options.DryRun {
+		if err = v.DB.View(ctx, plan); err == nil && p.Removed > 0 && !p.frees {
+			_, err = p.table.Needs(ctx)
+		}
+		// An unchanged plan is saved too, in case an earlier vacuum's was visible but not durable. Once is enough.
+		if err != nil || v.hasSaved && p.Removed == 0 && !p.movesEntry {
+			return p, err
+		}
+	}
+	err = v.transact(ctx, func(tx *meta.Tx) error {
+		switch err := plan(tx); {
+		case err != nil || v.options.DryRun:
+			return err
+		case p.frees:
+			return tx.PutDropped(meta.Dropped{Table: p.table.Entry, Dropped: p.dropped, Freed: true})
+		}
+		return errors.Join(tx.PutGaps(was.ID, p.table.Gaps), tx.ReplaceTable(p.table.Entry))
+	})
+	if err == nil {
+		v.hasSaved, v.hasRemoved = true, v.hasRemoved || p.Removed > 0
+	}
+	return p, err
+}
+
+// tablePlan is what vacuum does to the versions of one table.
+type tablePlan struct {
+	VacuumResult
+	table      inventory.Table // afterwards
+	since      cutoffs
+	dropped    int64 // the time, or 0
+	frees      bool
+	movesEntry bool // it changes the table's entry
+}
+
+func (v *vacuum) plan(ctx context.Context, tx *meta.Tx, was meta.Table) (p tablePlan, err error) {
+	entry, found, err := tx.Current(was)
+	if !found {
+		return p, cmp.Or(err, lake.ErrNotFound)
+	}
+	d, isDropped, err := tx.DroppedTable(entry.ID)
+	if err == nil {
+		p.table, err = inventory.Read(v.DB, tx, entry)
+	}
+	if err == nil {
+		p.since, err = v.cutoffs(tx, entry)
+	}
+	if err == nil {
+		err = v.pins.Update(tx)
+	}
+	if err != nil {
+		return p, err
+	}
+	p.Table, p.DryRun, p.dropped = entry.Name, v.options.DryRun, d.Dropped
+	if p.Dropped = isDropped || slices.Contains(v.pins.Without, entry.Branch); p.Dropped { // a dry run has not dropped the tables of a freed branch
+		isExpired, isRead, err := v.isFreeable(ctx, tx, entry, d.Dropped)
+		switch all := p.table.All().Count(); {
+		case err != nil || !isExpired:
+			p.Kept = all
+			return p, err
+		case isRead:
+			p.Kept, p.InUse = all, all
+			return p, nil
+		case len(v.pins.Of(entry.ID)) == 0:
+			p.Removed, p.frees, p.table.Gaps = all, true, manifest.SpanSet{{Last: entry.Head}}
+			return p, nil
+		}
+	}
+	err = v.expire(ctx, tx, &p)
+	p.movesEntry = p.table.Entry.Horizon != entry.Horizon || p.table.Entry.TombstonesFrom != entry.TombstonesFrom
+	return p, err
+}
