@@ -32,6 +32,7 @@ type Commit struct {
 	Purged     int64    `json:"purged,omitempty"`
 	FilesIn    int      `json:"files_in,omitempty"`
 	FilesOut   int      `json:"files_out,omitempty"`
+	Merged     *Merged  `json:"merged,omitempty"`
 	// Unchanged is set only in the transaction record of a write that made no version.
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Earlier is set only in a transaction record. It lists the versions of earlier writes with this id that a restore has undone.
@@ -39,6 +40,12 @@ type Commit struct {
 	// Table is an id. It is set only in the transaction record of a drop, an undrop or a rename. NewName is set only for a rename.
 	Table   string `json:"table,omitempty"`
 	NewName string `json:"new_name,omitempty"`
+}
+
+// Merged is what a merge took in: a branch, by the name that it had, and the version that the table had there.
+type Merged struct {
+	Branch  string `json:"branch"`
+	Version int64  `json:"version"`
 }
 
 // Commit returns the commit of a version that exists.

@@ -27,6 +27,8 @@ type Definition struct {
 	DigestsFrom int64 `json:"digests_from,omitempty"`
 	// OlderRuns has an entry, oldest first, for each version that changed how the index encodes a value.
 	OlderRuns []OlderRuns `json:"older_runs,omitempty"`
+	// Twins pairs the ids that one field has on two branches, as when both added it. A merge records them for later merges.
+	Twins [][2]int32 `json:"twins,omitempty"`
 }
 
 // OlderRuns gives the types of the key and precombine columns in the index runs up to LastRun. An earlier OlderRuns takes precedence.

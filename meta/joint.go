@@ -1,5 +1,7 @@
 package meta
 
+import "strings"
+
 // JointRecord is the transaction record of a joint commit, which changes several tables at once. Its Commit has no version and no counts.
 type JointRecord struct {
 	Commit
@@ -28,4 +30,26 @@ func (tx *Tx) PutJointRecord(r JointRecord) error {
 		return err
 	}
 	return tx.put(k, r)
+}
+
+// NameRecord is a transaction record that is kept under a table's name, in folded form, or for a joint commit under the empty name.
+type NameRecord struct {
+	Name string
+	JointRecord
+}
+
+// NameRecords returns all such records of the branch.
+func (tx *Tx) NameRecords() (records []NameRecord, err error) {
+	all, err := tx.nameTxnKey("", "")
+	if err != nil {
+		return nil, err
+	}
+	all = all[:len(all)-len("/")]
+	err = tx.kv.Scan(all, all.end(), func(k, stored []byte) error {
+		r, err := DecodeEntry[JointRecord](k, stored)
+		name, _, _ := strings.Cut(string(k[len(all):]), "/")
+		records = append(records, NameRecord{name, r})
+		return err
+	})
+	return records, err
 }

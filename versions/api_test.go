@@ -28,6 +28,9 @@ var aliases = map[string]reflect.Type{
 	"Commit": reflect.TypeFor[Commit](), "DroppedInfo": reflect.TypeFor[DroppedInfo](), "Fault": reflect.TypeFor[Fault](), "Info": reflect.TypeFor[Info](),
 	"Merge": reflect.TypeFor[Merge](), "Preview": reflect.TypeFor[Preview](), "Result": reflect.TypeFor[Result](), "Source": reflect.TypeFor[Source](),
 	"TextOptions": reflect.TypeFor[TextOptions](), "Timestamp": reflect.TypeFor[Timestamp](), "VersionRange": reflect.TypeFor[VersionRange](),
+	"BranchInfo": reflect.TypeFor[BranchInfo](), "LakeResult": reflect.TypeFor[LakeResult](), "TableResult": reflect.TypeFor[TableResult](),
+	"MergeResult": reflect.TypeFor[MergeResult](), "Merged": reflect.TypeFor[Merged](), "Conflict": reflect.TypeFor[Conflict](),
+	"ConflictError": reflect.TypeFor[ConflictError](),
 }
 
 // exposedBy returns what an alias exposes: its fields and its own methods, as names and declarations.

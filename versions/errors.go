@@ -15,6 +15,8 @@ var (
 	ErrNotRows = lake.ErrNotRows
 	// ErrNotNewest means that WriteOptions.IfVersion did not hold.
 	ErrNotNewest = lake.ErrNotNewest
+	// ErrConflict means that a merge changed nothing, as both sides have changed the same thing. The error is a *ConflictError.
+	ErrConflict = lake.ErrConflict
 	// ErrAttached means that a table cannot be written to, as it shows a table of another format.
 	ErrAttached = lake.ErrAttached
 	// ErrDamaged means that a file or the metadata of the lake cannot be read.

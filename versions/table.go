@@ -83,6 +83,7 @@ func (t *Table) Info(ctx context.Context) (Info, error) { return t.reader().Info
 //	Restored                   *int64    // the version that a restore brought back
 //	Purged                     int64     // the rows that a purge erased, counting each stored copy
 //	FilesIn, FilesOut          int       // the files that a compaction read and wrote
+//	Merged *Merged // set by a merge
 //	Instant                    string    // Hudi's name for the commit
 //	Vacuumed                   bool      // set by Table.History if the version's rows are gone
 type Commit = lake.Commit

@@ -23,7 +23,7 @@ var groups = []struct {
 	{"Manage tables:", commands{
 		"alter": alterCommand, "clone": cloneCommand, "tag": tagCommand, "restore": restoreCommand, "rename": renameCommand, "drop": dropCommand, "undrop": undropCommand,
 	}},
-	{"Branch:", commands{"branch": branchCommand}},
+	{"Branch:", commands{"branch": branchCommand, "merge": mergeCommand}},
 	{"Exchange data:", commands{"attach": attachCommand, "import": importCommand, "export": exportCommand}},
 	{"Maintain a lake:", commands{
 		"compact": compactCommand, "vacuum": vacuumCommand, "purge": purgeCommand, "check": checkCommand, "backup": backupCommand,

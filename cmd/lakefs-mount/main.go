@@ -36,6 +36,7 @@ const (
 	exitUsage          = 2
 	exitNotNewest      = 3
 	exitOutcomeUnknown = 4
+	exitConflict       = 5
 )
 
 func main() {
@@ -128,6 +129,8 @@ func exitCode(err error) int {
 		return exitNotNewest
 	case errors.Is(err, versions.ErrOutcomeUnknown):
 		return exitOutcomeUnknown
+	case errors.Is(err, versions.ErrConflict):
+		return exitConflict
 	}
 	return exitFailed
 }

@@ -38,14 +38,20 @@ type writeFlags struct {
 }
 
 func addWriteFlags(cmd *cobra.Command) *writeFlags {
+	w := addLakeWriteFlags(cmd)
+	cmd.Flags().StringVar(&w.ifVersion, "if-version", "", "fail with status 3 unless version `N` is the newest")
+	cmd.ValidArgsFunction = completeTables(false, cobra.ShellCompDirectiveDefault)
+	return w
+}
+
+// addLakeWriteFlags adds the flags that do not need the write to be of one table.
+func addLakeWriteFlags(cmd *cobra.Command) *writeFlags {
 	w, flags := new(writeFlags), cmd.Flags()
 	flags.StringVarP(&w.options.Message, "message", "m", "", "record a `message` with the commit")
 	addAuthorFlag(cmd, &w.options.User)
-	flags.StringVar(&w.ifVersion, "if-version", "", "fail with status 3 unless version `N` is the newest")
 	flags.StringVar(&w.options.TxnID, "txn-id", "", "make a retry with the same `ID` change nothing, and report the first result")
 	flags.BoolVar(&w.options.DryRun, "dry-run", false, "check the input and show the result, but change nothing")
 	flags.BoolVar(&w.asJSON, "json", false, "print the commit record as JSON")
-	cmd.ValidArgsFunction = completeTables(false, cobra.ShellCompDirectiveDefault)
 	return w
 }
 

@@ -114,9 +114,9 @@ func (g *Graph) PossibleBases(moments []meta.Moment) []meta.Moment {
 // ErrMoved means that another merge has changed what a merge was planned on, so that it must be planned again.
 var ErrMoved = errors.New("another merge came first")
 
-// RecordMerge stores that the transaction's branch has taken in a point at a time. The point must come from the same transaction
-// as the graph that gave the merge its bases.
-func RecordMerge(tx *meta.Tx, source meta.Point, micros int64) error {
+// CheckMerge fails with ErrMoved unless the transaction's branch can still take in a point as planned. The point must come from
+// the same transaction as the graph that gave the merge its bases.
+func CheckMerge(tx *meta.Tx, source meta.Point) error {
 	target, err := tx.Branch()
 	if err != nil {
 		return err
@@ -126,5 +126,14 @@ func RecordMerge(tx *meta.Tx, source meta.Point, micros int64) error {
 	if slices.ContainsFunc(since, func(l meta.Link) bool { return l.Into == target.ID || l.IsMerge && l.From.Branch == source.Branch }) {
 		return ErrMoved
 	}
+	return err
+}
+
+// RecordMerge stores that the transaction's branch has taken in a point at a time, unless CheckMerge fails.
+func RecordMerge(tx *meta.Tx, source meta.Point, micros int64) error {
+	if err := CheckMerge(tx, source); err != nil {
+		return err
+	}
+	target, err := tx.Branch()
 	return errors.Join(err, tx.PutPoint(source), tx.AddLink(meta.Link{Time: micros, Into: target.ID, From: source.Moment, IsMerge: true}))
 }

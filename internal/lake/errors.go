@@ -14,6 +14,7 @@ var (
 	ErrExists         = errors.New("already exists")
 	ErrNotRows        = errors.New("not rows")
 	ErrNotNewest      = errors.New("not the newest version")
+	ErrConflict       = errors.New("conflict")
 	ErrAttached       = errors.New("attached")
 	ErrDamaged        = storage.ErrDamaged
 	ErrUnavailable    = storage.ErrUnavailable

@@ -39,6 +39,8 @@ type Commit struct {
 	FilesIn   int       `json:"files_in,omitempty"`  // how many files were compacted
 	FilesOut  int       `json:"files_out,omitempty"` // how many files replaced them
 	Instant   string    `json:"instant,omitempty"`   // Hudi's name for the commit
+	// Merged is set by a merge. It has the source's Branch, and the Version that the table had there.
+	Merged *meta.Merged `json:"merged,omitempty"`
 	// Uncounted means that Inserted, Updated and Deleted are unknown, because an attached table's source has lost the files that would tell.
 	Uncounted bool `json:"uncounted,omitempty"`
 	// Vacuumed is set by History if the version's rows are no longer kept.
@@ -68,7 +70,7 @@ func CommitOf(c meta.Commit) Commit {
 		ID: c.ID, Version: c.Version, Time: Timestamp{TimeOf(c.Time)}, Operation: c.Operation,
 		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Stale: c.Stale, Rows: c.Rows,
 		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources, Predicate: c.Predicate, Altered: c.Altered,
-		Instant: c.Instant, Restored: c.Restored, Purged: c.Purged, FilesIn: c.FilesIn, FilesOut: c.FilesOut,
+		Instant: c.Instant, Restored: c.Restored, Purged: c.Purged, FilesIn: c.FilesIn, FilesOut: c.FilesOut, Merged: c.Merged,
 	}
 }
 
@@ -180,7 +182,7 @@ const (
 	OpMerge     = "merge"
 	OpAttach    = "attach"
 	OpImport    = "import"
-	OpRepair    = "repair" // makes no version
+	OpRepair    = "repair" // makes a version only where a fork shares the newest
 )
 
 // VerifiedManifest returns the manifest entries of a version. A lost entry has no checksum

@@ -14,7 +14,6 @@ import (
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write/edit"
-	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
@@ -33,7 +32,7 @@ func (op Alter) Run(ctx context.Context, table *lake.Table, options Options) (Re
 	txn := NewTxn(table, lake.OpAlter, options)
 	return txn.Run(ctx, func(ctx context.Context) (Result, error) {
 		var before, after meta.Definition
-		result, err := txn.Commit(ctx, NoFiles, func(h Head) (Effect, error) {
+		result, err := txn.commitAfresh(ctx, NoFiles, func(h Head) (Effect, error) {
 			e, err := op.effect(ctx, txn, h)
 			before, after = h.Definition, e.Definition
 			return e, err
@@ -49,8 +48,11 @@ func (op Alter) Run(ctx context.Context, table *lake.Table, options Options) (Re
 const setStep = "set "
 
 func (op Alter) effect(ctx context.Context, txn *Txn, h Head) (e Effect, err error) {
-	d := h.Definition
-	editor, options := evolve.NewEditor(d.Schema, d.LastFieldID), d.Options
+	d, options := h.Definition, h.Definition.Options
+	editor, err := txn.newEditor(ctx, h.State)
+	if err != nil {
+		return e, err
+	}
 	editor.Precombine = d.Precombine
 	for _, a := range op.Alterations {
 		if a.kind == AlterSet {
@@ -111,24 +113,31 @@ func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) (err error) 
 	if err != nil {
 		return err
 	}
-	var total int64
-	for _, r := range h.Files {
-		total += r.File.Size
+	e.Files = edit.Files{Ended: h.Files, Added: manifest.Files(h.Files)}
+	err = txn.RewriteFiles(ctx, projection, e.Added)
+	for i := range e.Added {
+		e.Added[i].Revised = h.Revision.Version
 	}
-	bitmaps, advance := view.NewBitmapWriter(txn.Pending), base.CountProgress(txn.Options.Progress, total)
-	e.Files = edit.Files{Ended: h.Files}
-	for _, r := range storage.Prefetching(ctx, txn.Pending, h.Files, view.AllColumns.Entry) {
-		converted := r.File
-		removed, err := view.DeletedPositions(ctx, &r.File, txn.Pending)
+	return err
+}
+
+// RewriteFiles writes each of some files again in a projection's types, and updates it to match. It fails with a
+// *view.ValueError on the first value that does not fit.
+func (t *Txn) RewriteFiles(ctx context.Context, projection *view.Projection, files []manifest.File) error {
+	var total int64
+	for _, f := range files {
+		total += f.Size
+	}
+	bitmaps, advance := view.NewBitmapWriter(t.Pending), base.CountProgress(t.Options.Progress, total)
+	for i, f := range storage.Prefetching(ctx, t.Pending, slices.Clone(files), view.AllColumns.File) {
+		removed, err := view.DeletedPositions(ctx, &f, t.Pending)
 		if err == nil {
-			err = bitmaps.Rewrite(ctx, projection, &converted, removed)
+			err = bitmaps.Rewrite(ctx, projection, &files[i], removed)
 		}
 		if err != nil {
 			return err
 		}
-		converted.Revised = h.Revision.Version
-		e.Added = append(e.Added, converted)
-		advance(r.File.Size)
+		advance(f.Size)
 	}
 	return bitmaps.Close()
 }

@@ -46,7 +46,7 @@ func (op Clone) RunIn(ctx context.Context, txn *Txn) (Result, error) {
 	source, err := meta.Query(ctx, op.From.Lake, op.From.Entry)
 	if err != nil {
 		return Result{}, err
-	} else if source.Attachment != nil {
+	} else if source.Attachment != nil && !op.KeepsOrigin {
 		return Result{}, lake.Errorf(lake.ErrAttached, "%s is attached to %s, so the lake has no files of it to share; "+
 			"attach that again under the new name, or copy it with: lakefs-mount import", source.Name, source.Attachment.Path)
 	}

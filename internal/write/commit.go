@@ -75,6 +75,9 @@ func (p *proposal) inspect(tx *meta.Tx) (State, error) {
 		err = fmt.Errorf("%s got another commit in spite of its write lock, so nothing was written; try again, and leave the lock files in %s alone",
 			p.txn.Table.Name, lake.MetaFolder)
 	}
+	if err == nil && s.Repeats == nil {
+		err = p.txn.checkFieldIDs(tx, s, p.effect.Definition)
+	}
 	return s, err
 }
 

@@ -33,7 +33,7 @@ func (op Edit) Run(ctx context.Context, table *lake.Table, options Options) (Res
 				return Result{}, err
 			}
 		}
-		return txn.Commit(ctx, AllFiles, func(h Head) (Effect, error) { return op.Effect(ctx, txn, h) })
+		return txn.commitAfresh(ctx, AllFiles, func(h Head) (Effect, error) { return op.Effect(ctx, txn, h) })
 	})
 }
 
@@ -48,7 +48,11 @@ func (op Edit) Effect(ctx context.Context, txn *Txn, h Head) (Effect, error) {
 	e, err := attempt(ctx, s, h)
 	for s.learnsType(err) {
 		txn.Pending.Discard(ctx)
-		if err = s.redefine(evolve.NewEditor(h.Definition.Schema, h.Definition.LastFieldID)); err == nil {
+		var editor *evolve.Editor
+		if editor, err = txn.newEditor(ctx, h.State); err == nil {
+			err = s.redefine(editor)
+		}
+		if err == nil {
 			e, err = attempt(ctx, s, h)
 		}
 	}

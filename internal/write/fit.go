@@ -48,8 +48,12 @@ func (l *loader) fit(ctx context.Context, adjust func(*input.Destination)) (inpu
 		return adjusted(l.definition), nil
 	}
 	d := l.start.Definition
-	stored, editor := adjusted(d), evolve.NewEditor(d.Schema, d.LastFieldID)
+	stored := adjusted(d)
 	columns, err := l.inputs.Columns(ctx, stored.ExpectedColumns())
+	if err != nil {
+		return stored, err
+	}
+	editor, err := l.txn.newEditor(ctx, l.start)
 	if err != nil {
 		return stored, err
 	}

@@ -149,11 +149,17 @@ func (s *staging) finish(ctx context.Context, h Head, e Effect, newRuns []manife
 	if err != nil {
 		return e, err
 	}
-	compacted, err := autoCompact(ctx, s.txn, h, projection, &e)
-	if err == nil {
-		err = s.txn.PersistOnTop(ctx, h, &e, slices.Concat(compacted, newRuns, tombstones), false)
-	}
+	err = s.txn.CompactAndPersist(ctx, h, projection, &e, slices.Concat(newRuns, tombstones))
 	return e, err
+}
+
+// CompactAndPersist adds any auto-compaction that is due to an effect, and then is PersistOnTop.
+func (t *Txn) CompactAndPersist(ctx context.Context, h Head, projection *view.Projection, e *Effect, newRuns []manifest.IndexRun) error {
+	compacted, err := autoCompact(ctx, t, h, projection, e)
+	if err != nil {
+		return err
+	}
+	return t.PersistOnTop(ctx, h, e, slices.Concat(compacted, newRuns), false)
 }
 
 // tombstones returns index runs for the rows that a statement or an overwrite deletes, so that an older

@@ -39,6 +39,7 @@ type Txn struct {
 	allowsAttached bool
 	script         string         // see InScript
 	buffer         *inline.Buffer // under Pending, unless the objects must be files
+	lastFieldID    int32          // see LastFieldID
 	dryRunDir      string
 	preview        *Preview // of a dry run that has read input
 	unlock         func()   // set while the write holds the table's lock

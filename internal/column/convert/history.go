@@ -18,6 +18,8 @@ type Conversion struct {
 	// IsPending marks a conversion that is not yet committed. Only a pending conversion refuses a number that looks like a rounded
 	// id, because a committed one may already have accepted such a number.
 	IsPending bool `json:"-"`
+	// NullsMisfits lists the ids of nullable fields in which a value that does not fit becomes null. Only a merge sets it.
+	NullsMisfits []int32 `json:"-"`
 }
 
 // History lists a table's conversions, oldest first. A stored value must go through every conversion that came after it was

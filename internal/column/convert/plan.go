@@ -241,6 +241,7 @@ func (p *planner) field(from, to *batch.Node, at descent) error {
 			keeps = keepsIDs
 		}
 		rule.cast, possible = castThrough(rule.via, keeps)
+		rule.NullsFailedCasts = slices.ContainsFunc(p.history, func(c Conversion) bool { return slices.Contains(c.NullsMisfits, leaf.Field.ID) })
 	case p.options.Assigned && at.inKey:
 		rule.cast, possible = castThrough([]*schema.Type{rule.from, &leaf.Field.Type}, keepsDistinct)
 	case p.options.Assigned:

@@ -67,6 +67,11 @@ func (t *translator) NarrowKey(key []byte) []byte {
 func (t *translator) WidenKey(key []byte) ([]byte, error)     { return t.keys.recode(key) }
 func (t *translator) WidenOrder(order []byte) ([]byte, error) { return t.orders.recode(order) }
 
+// RetypeError says that an index's keys or precombine values do not fit their new types.
+type RetypeError struct{ error }
+
+func (e *RetypeError) Unwrap() error { return e.error }
+
 // Reindex rewrites the table's index in the new types. It fails if a row's key does not fit, or if two keys become equal.
 // It drops the tombstones whose keys do not fit, and counts them. It recodes the old index, and does not build a new one
 // from the rows, because tombstones exist only in the index.
@@ -93,10 +98,13 @@ func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (r
 			err = fmt.Errorf("the tombstone of the key %s does not fit; append a row with that key, "+
 				"and delete it with a value that does, or expire all tombstones with the option tombstone-retain and a vacuum (%w)", describeKey(was, old), err)
 		}
-		return key, err
+		if err != nil {
+			return nil, &RetypeError{err}
+		}
+		return key, nil
 	})
 	if collision, is := errors.AsType[*keyindex.CollisionError](err); is {
-		err = fmt.Errorf("the keys %s and %s would become equal; delete one of those rows first", describeKey(was, collision.A), describeKey(was, collision.B))
+		err = &RetypeError{fmt.Errorf("the keys %s and %s would become equal; delete one of those rows first", describeKey(was, collision.A), describeKey(was, collision.B))}
 	}
 	return runs, dropped, err
 }

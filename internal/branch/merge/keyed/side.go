@@ -99,7 +99,7 @@ type kinship struct {
 func (m *merger) newKinship(other int) (*kinship, error) {
 	a, b := m.sides[base], m.sides[other]
 	k := &kinship{side: other, shared: lastSharedVersion(a.Side, b.Side), later: [3]view.RowSet{{}, {}, {}}}
-	if len(a.View.History.After(k.shared))+len(b.View.History.After(k.shared)) > 0 { // a conversion changes values, but no lineage
+	if m.Reinterprets || len(a.View.History.After(k.shared))+len(b.View.History.After(k.shared)) > 0 { // a conversion changes values, but no lineage
 		k.shared = -1
 	}
 	k.Old, k.New = view.DiffSide{Projection: a.Projection, Files: a.files}, view.DiffSide{Projection: b.Projection, Files: b.files}

@@ -1,0 +1,336 @@
+package merge
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/branch"
+	"lakefs-mount/internal/branch/merge/threeway"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// merger is one attempt at a merge.
+type merger struct {
+	joint                *write.Joint // on the target
+	base, source, target state
+	sourceName           string // empty unless the source is a branch
+	prefer               threeway.Preference
+	predicate            Predicate
+	// unsettled is set in the merge that makes a virtual base. It gets the origin of each table that has a conflict, and the merge goes on.
+	unsettled   map[string]bool
+	nameRecords []write.NameRecord // of the source, for the target to keep
+	check       func(*meta.Tx) error
+	finish      func(tx *meta.Tx, micros int64) error
+	names       func(object string)
+
+	tables    []*table
+	conflicts conflicts
+	resolved  int64
+}
+
+// table is what a merge does with the tables of one origin.
+type table struct {
+	origin string
+	on     [3]*version // nil where a side lacks the table
+	name   string      // after the merge; empty if the target will lack the table
+	// merges means that the table is on both sides, and that the source may have changed its rows or its definition.
+	merges bool
+	// needsHead means that the plan holds only while the target has no newer version.
+	needsHead bool
+	conflicts []threeway.Conflict // of the plan, which are reported once it is known to hold
+	records   []meta.Commit       // the source's transaction records, for the target to keep
+}
+
+func (t *table) nameOn(s side) string {
+	if t.on[s] == nil {
+		return ""
+	}
+	return t.on[s].entry.Name
+}
+
+// label is the table's name in a conflict.
+func (t *table) label() string {
+	return cmp.Or(t.nameOn(targetSide), t.nameOn(sourceSide), t.nameOn(baseSide))
+}
+
+// isInvolved reports whether the outcome depends on the table's name on the target, or on its absence there.
+func (t *table) isInvolved() bool {
+	return t.merges || t.nameOn(sourceSide) != t.nameOn(baseSide) || t.on[targetSide] == nil
+}
+
+func (m *merger) readTarget(ctx context.Context, tx *meta.Tx) (meta.Moment, error) {
+	point, err := branch.Now(tx)
+	if err == nil {
+		m.target, err = leasePoint(ctx, m.joint.Lake, tx, point)
+	}
+	return point.Moment, err
+}
+
+func (m *merger) runOnTarget(ctx context.Context) (write.JointResult, error) {
+	_, err := meta.Query(ctx, m.joint.Lake, func(tx *meta.Tx) (meta.Moment, error) { return m.readTarget(ctx, tx) })
+	if err != nil {
+		return write.JointResult{}, err
+	}
+	return m.run(ctx)
+}
+
+// run plans the merge of the three states, and commits it.
+func (m *merger) run(ctx context.Context) (none write.JointResult, err error) {
+	if err := m.plan(ctx); err != nil {
+		return none, err
+	}
+	var locked []string
+	for _, t := range m.tables {
+		if target := t.on[targetSide]; target != nil && (t.merges || t.name != target.entry.Name) {
+			locked = append(locked, target.entry.ID)
+		}
+	}
+	if err := m.joint.Lock(ctx, locked...); err != nil {
+		return none, err
+	}
+	if err := m.joint.Lake.View(ctx, m.checkPlan); err != nil {
+		return none, err
+	}
+	for _, t := range m.tables { // first, as a new table may take a name that another gives up
+		if target := t.on[targetSide]; target != nil && t.name == "" {
+			m.joint.Drop(target.entry)
+		} else if target != nil && t.name != target.entry.Name {
+			m.joint.Rename(target.entry, t.name)
+		}
+		if err := m.report(t, t.conflicts...); err != nil {
+			return none, err
+		}
+	}
+	for _, t := range m.tables {
+		if t.merges {
+			err = m.mergeTable(ctx, t)
+		} else if t.on[targetSide] == nil && t.name != "" && m.conflicts.err.Count == 0 {
+			err = m.bring(ctx, t)
+		}
+		if errors.Is(err, lake.ErrNotFound) || errors.Is(err, lake.ErrExists) { // a free name has no lock, and a dry run has none at all
+			err = cmp.Or(m.joint.Lake.View(ctx, m.checkPlan), err)
+		}
+		if err != nil && (m.conflicts.err.Count == 0 || !errors.Is(err, branch.ErrMoved)) {
+			return none, err
+		}
+	}
+	if m.conflicts.err.Count > 0 {
+		return none, &m.conflicts.err
+	}
+	return m.joint.Commit(ctx, m.checkPlan, func(tx *meta.Tx, micros int64) error {
+		if err := m.keepRecords(tx); err != nil || m.finish == nil {
+			return err
+		}
+		return m.finish(tx, micros)
+	})
+}
+
+func (m *merger) report(t *table, conflicts ...threeway.Conflict) (err error) {
+	for i := 0; i < len(conflicts) && err == nil; i++ {
+		if conflicts[i].Table = t.label(); m.unsettled == nil {
+			err = m.conflicts.add(conflicts[i])
+		} else {
+			m.conflicts.mutex.Lock()
+			m.unsettled[t.origin] = true
+			m.conflicts.mutex.Unlock()
+		}
+	}
+	return err
+}
+
+// plan decides which tables the target will have, and under which names.
+func (m *merger) plan(ctx context.Context) error {
+	byOrigin := map[string]*table{}
+	for s, side := range [...]state{m.base, m.source, m.target} {
+		for _, v := range side.tables {
+			t := byOrigin[v.entry.Origin]
+			if t == nil {
+				t = &table{origin: v.entry.Origin}
+				byOrigin[t.origin], m.tables = t, append(m.tables, t)
+			}
+			t.on[s] = v
+		}
+	}
+	slices.SortStableFunc(m.tables, func(a, b *table) int { return cmp.Compare(a.label(), b.label()) })
+	for _, t := range m.tables {
+		if err := m.planTable(ctx, t); err != nil {
+			return err
+		}
+	}
+	m.planNames()
+	return nil
+}
+
+func (m *merger) planTable(ctx context.Context, t *table) (err error) {
+	isUnsettled := m.base.unsettled[t.origin]
+	if isUnsettled {
+		t.on[baseSide] = nil
+	}
+	base, source, target := t.on[baseSide], t.on[sourceSide], t.on[targetSide]
+	var agree bool
+	t.name, agree = threeWay(t.nameOn(baseSide), t.nameOn(sourceSide), t.nameOn(targetSide))
+	keeper := sourceSide
+	if source == nil {
+		keeper = targetSide
+	}
+	switch {
+	case source != nil && target != nil:
+		if !agree {
+			m.settle(t, "the two sides gave the table different names; rename one to match the other")
+		}
+		if t.merges = source.entry.Attachment == nil; base != nil {
+			isSame, err := source.onlyMaintainedSince(ctx, base)
+			t.merges = !isSame
+			return err
+		}
+	case source == nil && target == nil:
+	case isUnsettled:
+		m.settle(t, fmt.Sprintf("the branches have merged each other and settled a conflict differently, and only the %s has the table", keeper))
+	case base != nil:
+		change := "renamed"
+		if t.needsHead = target != nil; agree {
+			if differs, err := m.differ(ctx, base, t.on[keeper]); err != nil || !differs {
+				return err
+			}
+			change = "changed"
+		}
+		t.needsHead = false
+		m.settle(t, fmt.Sprintf("the %s dropped the table, and the %s %s it", keeper.other(), keeper, change))
+	}
+	return nil
+}
+
+// settle gives a table the name that the preferred side has for it, or none if that side lacks it. Without a preference it is a conflict.
+func (m *merger) settle(t *table, reason string) {
+	if t.name = t.nameOn(targetSide); m.prefer == threeway.Neither {
+		t.conflicts = append(t.conflicts, tableConflict(t, reason))
+	} else if m.resolved++; m.prefer == threeway.Source {
+		t.name = t.nameOn(sourceSide)
+	}
+}
+
+func tableConflict(t *table, reason string) threeway.Conflict {
+	var texts [3]json.RawMessage
+	for s, v := range t.on {
+		if v != nil {
+			texts[s] = jsonText(fmt.Sprintf("%s v%d", v.entry.Name, v.number))
+		}
+	}
+	return threeway.Conflict{Kind: threeway.KindTable, Base: texts[baseSide], Source: texts[sourceSide], Target: texts[targetSide], Reason: reason}
+}
+
+// planNames finds the names that two tables would have. One of the two has it from the source, and the other on the target. A
+// preference leaves out the other side's table if that is a new one.
+func (m *merger) planNames() {
+	for again := true; again; {
+		again = false
+		holders := map[string]*table{}
+		for _, t := range m.tables {
+			other := holders[schema.Fold(t.name)]
+			if holders[schema.Fold(t.name)] = t; t.name == "" || other == nil {
+				continue
+			}
+			fromSource, onTarget := t, other
+			if schema.Fold(other.nameOn(targetSide)) != schema.Fold(t.name) {
+				fromSource, onTarget = other, t
+			}
+			switch again = true; {
+			case m.prefer == threeway.Source && onTarget.on[baseSide] == nil && onTarget.on[sourceSide] == nil:
+				onTarget.name, m.resolved = "", m.resolved+1
+			case m.prefer == threeway.Target:
+				fromSource.name, m.resolved = fromSource.nameOn(targetSide), m.resolved+1
+			default:
+				if len(onTarget.conflicts) == 0 { // otherwise the clash follows from that conflict
+					clash := &table{on: [3]*version{nil, fromSource.on[sourceSide], onTarget.on[targetSide]}}
+					onTarget.conflicts = append(onTarget.conflicts, tableConflict(clash, "the two sides gave this name to different tables; rename or drop one of them"))
+				}
+				if fromSource.name = fromSource.nameOn(targetSide); m.unsettled != nil {
+					m.unsettled[fromSource.origin] = true
+				}
+			}
+			break
+		}
+	}
+}
+
+// checkPlan fails with branch.ErrMoved if the target is no longer as the plan needs it.
+func (m *merger) checkPlan(tx *meta.Tx) error {
+	if m.check != nil {
+		if err := m.check(tx); err != nil {
+			return err
+		}
+	}
+	entries, err := tx.Tables()
+	if err != nil {
+		return err
+	}
+	byOrigin, byName := map[string]meta.Table{}, map[string]meta.Table{}
+	for _, entry := range entries {
+		byOrigin[entry.Origin], byName[schema.Fold(entry.Name)] = entry, entry
+	}
+	planned := map[string]string{} // by id, the names that the plan has seen
+	for _, v := range m.target.tables {
+		planned[v.entry.ID] = v.entry.Name
+	}
+	for _, t := range m.tables {
+		var was meta.Table
+		if t.on[targetSide] != nil {
+			was = t.on[targetSide].entry
+		}
+		now := byOrigin[t.origin]
+		if (t.isInvolved() || t.name != was.Name) && (now.ID != was.ID || now.Name != was.Name || t.needsHead && now.Head != was.Head) {
+			return branch.ErrMoved
+		}
+		if holder, isTaken := byName[schema.Fold(t.name)]; isTaken && t.name != was.Name && planned[holder.ID] != holder.Name {
+			return branch.ErrMoved
+		}
+	}
+	return nil
+}
+
+// bring gives the target a table that only the source has, as a table of the same origin with one version.
+func (m *merger) bring(ctx context.Context, t *table) error {
+	source, l := t.on[sourceSide], m.joint.Lake
+	from := source.lake.TableOf(source.entry)
+	from.ByID = true
+	txn := m.joint.NewCreateTxn(l.NewTable(t.name), 0, source.entry.Attachment)
+	txn.Record.Merged = m.mergedFrom(source)
+	if _, err := (write.Clone{From: from, Version: fmt.Sprint(source.number), KeepsOrigin: true}).RunIn(ctx, txn); err != nil {
+		return err
+	}
+	if m.names != nil {
+		if err := source.load(ctx); err != nil {
+			return err
+		}
+		m.noteNames(write.Effect{Files: edit.Files{Added: manifest.Files(source.files)}, Runs: source.runs})
+	}
+	return m.findRecords(ctx, t)
+}
+
+func (m *merger) mergedFrom(source *version) *meta.Merged {
+	if m.sourceName == "" {
+		return nil
+	}
+	return &meta.Merged{Branch: m.sourceName, Version: source.number}
+}
+
+func (m *merger) noteNames(e write.Effect) {
+	if m.names == nil {
+		return
+	}
+	for object := range e.Objects() {
+		m.names(object)
+	}
+	for _, run := range e.Runs {
+		m.names(run.Object)
+	}
+}
