@@ -14,21 +14,37 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// backupDigest hashes everything that a user's write changes: the tables, their names, newest versions and tags.
+// backupDigest hashes everything that a user's write changes: the branches and their merges, and the tables, their names,
+// newest versions and tags. A lake that has had neither a branch nor a lake tag has the digest of earlier releases.
 func (tx *Tx) backupDigest() (string, error) {
 	hash := xxh3.New()
-	tables, err := tx.Tables()
-	for _, t := range tables {
-		_, _ = fmt.Fprintln(hash, t.ID, t.Name, t.Head)
+	branches, err := tx.Branches()
+	for _, b := range branches {
+		if b.ID != "" {
+			_, _ = fmt.Fprintln(hash, b.ID, b.Name)
+		}
+		tables, tablesErr := tx.TablesOf(b)
+		for _, t := range tables {
+			_, _ = fmt.Fprintln(hash, t.ID, t.Name, t.Head)
+		}
+		tags, tagsErr := tx.LakeTags(b)
+		for _, tag := range tags {
+			_, _ = fmt.Fprintln(hash, tag)
+		}
+		err = errors.Join(err, tablesErr, tagsErr)
 	}
-	err = errors.Join(err, tx.kv.Scan(key{kindTag}, key{kindTag + 1}, func(_, stored []byte) error {
+	newest, linkErr := tx.NewestLink()
+	if newest.Number > 0 {
+		_, _ = fmt.Fprintln(hash, newest.Number)
+	}
+	err = errors.Join(err, linkErr, tx.kv.Scan(key{kindTag}, key{kindTag + 1}, func(_, stored []byte) error {
 		_, err := hash.Write(stored)
 		return err
 	}))
 	return fmt.Sprintf("%016x", hash.Sum64()), err
 }
 
-// MarkAsBackup makes IsUntouchedBackup true until a table or a tag changes. It removes the Inbox entries, which belong to the original lake.
+// MarkAsBackup makes IsUntouchedBackup true until a branch, a table or a tag changes. It removes the Inbox entries, which belong to the original lake.
 func (tx *Tx) MarkAsBackup() error {
 	digest, err := tx.backupDigest()
 	return errors.Join(err, tx.put(key{kindBackup}, digest), tx.deleteAll(key{kindInbox}))

@@ -66,6 +66,11 @@ func (tx *Tx) DeleteRun(table string, number int64) error {
 	return tx.kv.Delete(tableKey(kindRun, table).with(number))
 }
 
+// Run returns a run that a kept version of a table has.
+func (tx *Tx) Run(t Table, number int64) (StackedRun, error) {
+	return get[StackedRun](tx, tableKey(kindRun, t.OwnerOfRun(number)).with(number))
+}
+
 // Runs returns the key index of a commit, newest run first. A run that a purge or a repair has emptied has no object.
 func (tx *Tx) Runs(t Table, c Commit) (runs []StackedRun, err error) {
 	if c.TopRun == 0 && c.Rows > 0 {
@@ -73,7 +78,7 @@ func (tx *Tx) Runs(t Table, c Commit) (runs []StackedRun, err error) {
 	}
 	for number := c.TopRun; number != 0 && err == nil; {
 		var r StackedRun
-		r, err = get[StackedRun](tx, tableKey(kindRun, t.OwnerOfRun(number)).with(number))
+		r, err = tx.Run(t, number)
 		runs, number = append(runs, r), r.Below
 	}
 	return runs, err

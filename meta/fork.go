@@ -32,6 +32,15 @@ func (t Table) parent() Table {
 	return t
 }
 
+// Owners returns the ids under which the table's history is stored: its own, and those of its ancestors.
+func (t Table) Owners() []string {
+	ids := []string{t.ID}
+	for _, a := range t.Ancestors {
+		ids = append(ids, a.ID)
+	}
+	return ids
+}
+
 // OwnerOf returns the id under which a version's commit, definition, changes and new manifest entries are stored.
 func (t Table) OwnerOf(version int64) string {
 	return t.oldestWith(func(a Ancestor) bool { return version <= a.Version })

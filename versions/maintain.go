@@ -80,9 +80,10 @@ func (l *Lake) Vacuum(ctx context.Context, options VacuumOptions) ([]VacuumResul
 	return convertAll(results, func(r maintain.VacuumResult) VacuumResult { return VacuumResult(r) }), err
 }
 
-// PurgeKeys erases the rows that have the keys in the inputs from every version, tagged or not, of the table and of the dropped
-// tables of its name. The rows also leave the changes, the key index, the caches, the metadata and the files in write/.
-// All recorded predicates are erased too. A purge cannot be undone. The table's writers wait meanwhile.
+// PurgeKeys erases the rows that have the keys in the inputs from every version, tagged or not, of the table, of the tables of
+// its name on all branches, dropped or not, and of all their forks and clones. A notice names each other table that loses rows.
+// The rows also leave the changes, the key index, the caches, the metadata and the files in write/.
+// All recorded predicates are erased too. A purge cannot be undone. The tables' writers wait meanwhile.
 //
 // If it finds anything, it makes a version, which shows no change. If a place may still hold the rows afterwards, the
 // error is ErrNotAllPurged and names it, and the result is valid. A dry run tells of such places in its notices.
@@ -90,8 +91,8 @@ func (t *Table) PurgeKeys(ctx context.Context, inputs []Input, options WriteOpti
 	return purge.Purge{Keys: engineInputs(inputs)}.Run(ctx, t.engine(), options.engine())
 }
 
-// TableToPurge opens a table as Lake.Table does. If only dropped tables have had the name,
-// it returns the last of them, which can then only be purged.
+// TableToPurge opens a table as Lake.Table does. If only dropped tables or those of other branches have the name,
+// it returns one of them, which can then only be purged.
 func (l *Lake) TableToPurge(ctx context.Context, name string) (*Table, error) {
 	return l.wrapTable(purge.FindTable(ctx, l.engine().Lake, name))
 }
@@ -108,6 +109,7 @@ type CheckOptions struct {
 
 // CheckResult is what a check has found.
 type CheckResult struct {
+	Branches int     `json:"branches,omitempty"` // deleted ones too; 0 unless more than one was checked
 	Tables   int     `json:"tables"`
 	Versions int64   `json:"versions"`
 	Files    int     `json:"files"`
@@ -116,21 +118,25 @@ type CheckResult struct {
 
 // Fault is a damaged file of a lake, or damaged entries in its metadata. The method String gives it in a line.
 //
-//	Table      string
-//	Dropped    bool           // the table has been dropped
-//	File       string         // a path in the lake's folder, a URL, or an attached table's source
-//	Problem    string
-//	Versions   []VersionRange // the versions whose rows or key index it affects
-//	Changes    []VersionRange // the commits whose changes it affects
-//	Repairable bool           // CheckOptions.Repair can mend it
-//	Repaired   bool
+//	Branch        string         // empty for main
+//	BranchDeleted bool
+//	Table         string
+//	Dropped       bool           // the table has been dropped
+//	File          string         // a path in the lake's folder, a URL, or an attached table's source
+//	Problem       string
+//	Versions      []VersionRange // the versions whose rows or key index it affects
+//	Changes       []VersionRange // the commits whose changes it affects
+//	Repairable    bool           // CheckOptions.Repair can mend it
+//	Repaired      bool
 type Fault = check.Fault
 
 // VersionRange is the versions from the field First to the field Last, which are both int64.
 type VersionRange = manifest.Span
 
 // Check verifies the metadata, every file that a kept version needs, and the newest index of each table against its rows.
-// Dropped tables count until they are freed. Writers go on meanwhile. The error is only for a check that could not be made.
+// On main it covers every branch, and on another branch only that one. Dropped tables and deleted branches count until they
+// are freed. A damaged file is a fault of each table that shares it. Writers go on meanwhile.
+// The error is only for a check that could not be made.
 func (l *Lake) Check(ctx context.Context, options CheckOptions) (CheckResult, error) {
 	result, err := check.Run(ctx, l.engine(), check.Options(options))
 	return CheckResult(result), err
@@ -150,7 +156,8 @@ type BackupResult struct {
 	Removed int   `json:"removed"` // the files of the last backup that the lake no longer has
 }
 
-// Backup copies the lake as of one moment to the folder dest, while writers go on. It verifies all that it copies.
+// Backup copies the lake, with all its branches, as of one moment to the folder dest, while writers go on.
+// It verifies all that it copies.
 // dest must be absent, empty, a lake that has had no table since Init, or an earlier backup that nobody has changed.
 // An earlier backup receives only the difference. After any failure, dest holds the earlier backup or the new one, whole.
 func (l *Lake) Backup(ctx context.Context, dest string, options BackupOptions) (BackupResult, error) {

@@ -40,8 +40,12 @@ func describeCheck(result versions.CheckResult) (lines []string) {
 		}
 		lines = append(lines, line)
 	}
+	tables := english.Plural(result.Tables, "table", "")
+	if result.Branches > 1 {
+		tables += fmt.Sprintf(" on %d branches", result.Branches)
+	}
 	return append(lines, fmt.Sprintf("%s, %s and %s checked: %s",
-		english.Plural(result.Tables, "table", ""), english.Plural(int(result.Versions), "version", ""),
+		tables, english.Plural(int(result.Versions), "version", ""),
 		english.Plural(result.Files, "file", ""), english.Plural(len(result.Faults), "fault", "")))
 }
 

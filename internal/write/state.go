@@ -3,6 +3,8 @@ package write
 import (
 	"context"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/edit"
@@ -118,6 +120,11 @@ func (t *Txn) ReadHead(ctx context.Context, needs Needs) (h Head, err error) {
 		}
 		if err == nil && len(h.Definition.Key) > 0 {
 			h.Runs, err = tx.Runs(h.Entry, h.Commit)
+		}
+		// A fork can inherit such an index. A write would take a key that it has lost for a new one.
+		if op := t.Record.Operation; err == nil && HasSalvaged(h.Runs) && op != lake.OpRepair && op != lake.OpPurge {
+			err = lake.Errorf(lake.ErrDamaged, "the index of %s has lost entries to an earlier repair; run: lakefs-mount check --repair %s",
+				h.Entry.Name, shellescape.Quote(l.Address()))
 		}
 		if err == nil && needs == AllFiles {
 			h.Files, err = lake.VerifiedManifest(tx, h.Entry, h.Commit)

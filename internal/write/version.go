@@ -40,6 +40,9 @@ func LeaseVersion(ctx context.Context, t *lake.Table, version string) (v Version
 }
 
 // HasSalvagedRuns reports whether a repair has dropped entries from the version's index, so that it must be rebuilt before it is used.
-func (v *Version) HasSalvagedRuns() bool {
-	return slices.ContainsFunc(v.Runs, func(r meta.StackedRun) bool { return r.Salvaged })
+func (v *Version) HasSalvagedRuns() bool { return HasSalvaged(v.Runs) }
+
+// HasSalvaged is HasSalvagedRuns for any index.
+func HasSalvaged(runs []meta.StackedRun) bool {
+	return slices.ContainsFunc(runs, func(r meta.StackedRun) bool { return r.Salvaged })
 }

@@ -1,6 +1,6 @@
 // Package check verifies a lake, and repairs what can be derived again: a key index, the file lookup entries and lake.json.
 //
-// A check reads each object once, goes on after a fault, and changes nothing unless it is asked to repair. A server
+// A check reads each object once, however many branches and clones share it. It goes on after a fault, and changes nothing unless it is asked to repair. A server
 // that cannot be reached is an error and never a fault, so that a repair does not take an outage for damage.
 package check
 
@@ -8,6 +8,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
+	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -31,6 +33,7 @@ type Options struct {
 
 // Result is documented as versions.CheckResult.
 type Result struct {
+	Branches int     `json:"branches,omitempty"`
 	Tables   int     `json:"tables"`
 	Versions int64   `json:"versions"`
 	Files    int     `json:"files"`
@@ -39,14 +42,16 @@ type Result struct {
 
 // Fault is documented as versions.Fault.
 type Fault struct {
-	Table      string          `json:"table,omitempty"`
-	Dropped    bool            `json:"dropped,omitempty"`
-	File       string          `json:"file"`
-	Problem    string          `json:"problem"`
-	Versions   []manifest.Span `json:"versions"`
-	Changes    []manifest.Span `json:"changes,omitempty"`
-	Repairable bool            `json:"repairable,omitempty"`
-	Repaired   bool            `json:"repaired,omitempty"`
+	Branch        string          `json:"branch,omitempty"`
+	BranchDeleted bool            `json:"branch_deleted,omitempty"`
+	Table         string          `json:"table,omitempty"`
+	Dropped       bool            `json:"dropped,omitempty"`
+	File          string          `json:"file"`
+	Problem       string          `json:"problem"`
+	Versions      []manifest.Span `json:"versions"`
+	Changes       []manifest.Span `json:"changes,omitempty"`
+	Repairable    bool            `json:"repairable,omitempty"`
+	Repaired      bool            `json:"repaired,omitempty"`
 
 	remedy remedy
 	run    *meta.StackedRun // the damaged index run, if the file is one
@@ -62,10 +67,8 @@ func (f Fault) String() string {
 		touched = append(touched, "the changes of "+manifest.SpanSet(f.Changes).String())
 	}
 	line := f.File + ": " + f.Problem
-	if f.Dropped {
-		line = f.Table + " (dropped): " + line
-	} else if f.Table != "" {
-		line = f.Table + ": " + line
+	if place := f.place(); place != "" {
+		line = place + ": " + line
 	}
 	if len(touched) > 0 {
 		line += "; it touches " + strings.Join(touched, " and ")
@@ -73,10 +76,31 @@ func (f Fault) String() string {
 	return line
 }
 
+// place names the table and the branch, as in "@nightly/orders (dropped)".
+func (f Fault) place() string {
+	place := f.Table
+	if f.Branch != "" {
+		place = path.Join("@"+f.Branch, f.Table)
+	}
+	if f.Dropped {
+		place += " (dropped)"
+	}
+	if f.BranchDeleted {
+		place += " (deleted branch)"
+	}
+	return place
+}
+
+func (f *Fault) setBranch(b meta.Branch) {
+	if b.ID != "" {
+		f.Branch, f.BranchDeleted = b.Name, b.Deleted != 0
+	}
+}
+
 // Run checks a lake. versions.Lake.Check has the contract.
 func Run(ctx context.Context, tree *read.Tree, options Options) (Result, error) {
 	return inventory.Hold(ctx, tree.Lake, !options.Repair, func(ctx context.Context, s *inventory.Session) (Result, error) {
-		c := checker{Session: s, tree: tree, options: options, result: Result{Faults: []Fault{}}}
+		c := checker{Session: s, tree: tree, options: options, result: Result{Faults: []Fault{}}, reported: map[error]bool{}}
 		ctx, removeDiffering := cache.Comparing(ctx)
 		err := c.run(ctx)
 		if err == nil && len(c.result.Faults) == 0 {
@@ -92,12 +116,13 @@ func Run(ctx context.Context, tree *read.Tree, options Options) (Result, error) 
 
 type checker struct {
 	*inventory.Session
-	tree    *read.Tree
-	result  Result
-	options Options
-	bad     []meta.BadEntry // damaged entries that have not been reported with a table yet
-	isSound bool            // the metadata store's own structure is sound, though entries may not be
-	advance func(objects int64)
+	tree     *read.Tree
+	result   Result
+	options  Options
+	bad      []meta.BadEntry
+	reported map[error]bool // the errors of the bad entries that have been reported with a table
+	isSound  bool           // the metadata store's own structure is sound, though entries may not be
+	advance  func(objects int64)
 }
 
 func (c *checker) run(ctx context.Context) error {
@@ -113,19 +138,25 @@ func (c *checker) run(ctx context.Context) error {
 		c.result.Faults = append(c.result.Faults, metaFault(err, nil))
 	}
 	var total int64
-	for _, entry := range tables {
-		names, _ := c.Lake.ObjectNames(ctx, entry.ID) // only for the progress
+	families := inventory.ByFamily(tables)
+	for _, family := range families {
+		names, _ := c.Lake.ObjectNames(ctx, family[0].StorageID) // only for the progress
 		total += int64(len(names))
 	}
 	c.advance = base.CountProgress(c.options.Progress, total)
-	for _, entry := range tables {
-		if err := c.checkAndRepair(ctx, entry); err != nil {
+	for _, family := range families {
+		if err := c.checkFamily(ctx, family); err != nil {
 			return err
 		}
 	}
+	if err := c.checkBranches(ctx, tables); err != nil {
+		return err
+	}
 	c.checkSettings()
 	for _, bad := range c.bad {
-		c.result.Faults = append(c.result.Faults, metaFault(bad.Err, nil))
+		if !c.reported[bad.Err] {
+			c.result.Faults = append(c.result.Faults, metaFault(bad.Err, nil))
+		}
 	}
 	if purges, _ := c.DB.Purges(ctx); len(purges.Unfinished) > 0 { // any damage has been reported above
 		base.Notifier(c.options.Notice).Printf("a purge was interrupted, so the disk may still hold its rows; finish it with: lakefs-mount vacuum %s",
@@ -148,7 +179,7 @@ func (c *checker) checkSettings() {
 	c.result.Faults = append(c.result.Faults, fault)
 }
 
-// tables returns the tables to check, skipping any whose metadata entry is unreadable.
+// tables returns the tables to check, skipping any whose metadata entry is unreadable. On main, they are those of all branches.
 func (c *checker) tables(ctx context.Context) ([]meta.Table, error) {
 	if c.options.Table != "" {
 		entry, err := meta.Query(ctx, c.DB, func(tx *meta.Tx) (meta.Table, error) { return c.Lake.FindTable(tx, c.options.Table) })
@@ -157,5 +188,10 @@ func (c *checker) tables(ctx context.Context) ([]meta.Table, error) {
 		}
 		return []meta.Table{entry}, nil
 	}
-	return meta.Walk{DB: c.DB, SkipsDamage: true}.Tables(ctx)
+	b, err := meta.Query(ctx, c.DB, (*meta.Tx).Branch)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := meta.Walk{DB: c.DB, SkipsDamage: true}.Tables(ctx)
+	return slices.DeleteFunc(tables, func(t meta.Table) bool { return b.ID != "" && t.Branch != b.ID }), err
 }

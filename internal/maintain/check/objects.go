@@ -2,6 +2,7 @@ package check
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/maintain/inventory"
@@ -28,26 +30,51 @@ type ObjectFault struct {
 	run               *meta.StackedRun // set if the object is an index run whose damage is permanent
 }
 
-// Objects verifies the objects that a table's kept versions need, other than the trusted ones, against the metadata.
-func Objects(ctx context.Context, table inventory.Table, store storage.Store, trusted map[string]bool) ([]*ObjectFault, error) {
-	faults, _, err := newVerifier(table, store, trusted).run(ctx)
-	return faults, err
+// Objects verifies the objects that the kept versions of a family need, other than the trusted ones, against the metadata.
+func Objects(ctx context.Context, family []inventory.Table, store storage.Store, trusted map[string]bool) (all []*ObjectFault, _ error) {
+	found := newFindings()
+	for _, table := range family {
+		faults, err := newVerifier(table, store, trusted, found).run(ctx)
+		if all = append(all, faults...); err != nil {
+			return all, err
+		}
+	}
+	return all, nil
+}
+
+// findings is what is known of a family's objects, so that each is read once, however many tables share it.
+type findings struct {
+	seen    map[string]bool
+	damage  map[string]error        // by object
+	files   map[string]footer       // of each sound data file
+	slices  map[manifest.Slice]bool // whether each slice that was read is sound
+	counted map[counted]bool
+	indexes map[xxh3.Uint128]bool // the digests of the versions whose index matches their rows
+}
+
+// counted identifies a selection whose number of rows is right.
+type counted struct {
+	object                string
+	bitmap, dropped, only manifest.Slice
+	rows                  int64
+}
+
+func newFindings() *findings {
+	return &findings{map[string]bool{}, map[string]error{}, map[string]footer{}, map[manifest.Slice]bool{}, map[counted]bool{}, map[xxh3.Uint128]bool{}}
 }
 
 // verifier verifies the objects of one table.
 type verifier struct {
+	*findings
 	table   inventory.Table
 	store   storage.Store
 	trusted map[string]bool
-	// These are called with each manifest entry and commit that is kept, and for each object.
+	// These are called with each manifest entry and commit that is kept, and for each object that no relative has had.
 	onFile   func(manifest.Entry) error
 	onCommit func(meta.Commit) error
 	onObject func()
 
 	faults map[string]*ObjectFault // by object, or else by problem
-	files  map[string]footer       // of each sound data file
-	slices map[manifest.Slice]bool // whether each slice that was read is sound
-	seen   map[string]bool
 	stop   context.CancelCauseFunc
 }
 
@@ -57,16 +84,15 @@ type footer struct {
 	bounds manifest.Bounds
 }
 
-func newVerifier(table inventory.Table, store storage.Store, trusted map[string]bool) *verifier {
+func newVerifier(table inventory.Table, store storage.Store, trusted map[string]bool, found *findings) *verifier {
 	return &verifier{
-		table: table, store: store, trusted: trusted,
+		findings: found, table: table, store: store, trusted: trusted, faults: map[string]*ObjectFault{},
 		onFile: func(manifest.Entry) error { return nil }, onCommit: func(meta.Commit) error { return nil }, onObject: func() {},
-		faults: map[string]*ObjectFault{}, files: map[string]footer{}, slices: map[manifest.Slice]bool{}, seen: map[string]bool{},
 	}
 }
 
-// run returns the faults, and how many objects the table needs.
-func (v *verifier) run(ctx context.Context) (faults []*ObjectFault, objects int, err error) {
+// run returns the faults that touch the table.
+func (v *verifier) run(ctx context.Context) (faults []*ObjectFault, err error) {
 	ctx, v.stop = context.WithCancelCause(ctx)
 	defer v.stop(nil)
 	below, damagedRuns := map[int64]int64{}, map[int64]*ObjectFault{}
@@ -88,11 +114,11 @@ func (v *verifier) run(ctx context.Context) (faults []*ObjectFault, objects int,
 		},
 		Run: func(run inventory.Run) error {
 			if below[run.Number] = run.Below; run.Entries > 0 && v.isNew(run.Object) {
-				err := v.verifyRun(ctx, run.IndexRun)
-				if fault := v.note(run.Object, err); fault != nil {
-					if damagedRuns[run.Number] = fault; view.IsPermanentDamage(err) {
-						fault.run = &run.StackedRun
-					}
+				v.note(run.Object, v.verifyRun(ctx, run.IndexRun))
+			}
+			if fault := v.faultOf(run.Object); fault != nil {
+				if damagedRuns[run.Number] = fault; view.IsPermanentDamage(v.damage[run.Object]) {
+					fault.run = &run.StackedRun
 				}
 			}
 			return ctx.Err()
@@ -111,9 +137,9 @@ func (v *verifier) run(ctx context.Context) (faults []*ObjectFault, objects int,
 		faults = append(faults, v.faults[name])
 	}
 	if cause := context.Cause(ctx); cause != nil { // a server's failure is no fault of an object
-		return nil, 0, cause
+		return nil, cause
 	}
-	return faults, len(v.seen), err
+	return faults, err
 }
 
 // report notes a problem with the metadata of some versions.
@@ -142,7 +168,13 @@ func (v *verifier) note(object string, err error) *ObjectFault {
 	if err == nil || storage.IsUnreachable(err) {
 		return nil
 	}
-	if v.faults[object] == nil {
+	v.damage[object] = cmp.Or(v.damage[object], err)
+	return v.faultOf(object)
+}
+
+// faultOf returns the table's fault for an object, or nil unless that is known to be damaged.
+func (v *verifier) faultOf(object string) *ObjectFault {
+	if err := v.damage[object]; err != nil && v.faults[object] == nil {
 		if unreadable, is := errors.AsType[*view.UnreadableError](err); is {
 			err = unreadable.Cause
 		}
@@ -162,7 +194,7 @@ func (v *verifier) selection(ctx context.Context, s manifest.Selection, counts b
 			v.files[s.File.Object] = footer{rows, bounds}
 		}
 	}
-	if fault := v.faults[s.File.Object]; fault != nil {
+	if fault := v.faultOf(s.File.Object); fault != nil {
 		faults = append(faults, fault)
 	}
 	s.Slices(func(slice *manifest.Slice) {
@@ -173,15 +205,25 @@ func (v *verifier) selection(ctx context.Context, s manifest.Selection, counts b
 			v.slices[*slice] = isGood
 		}
 		if isKnown && !isGood {
-			faults = append(faults, v.faults[slice.Object])
+			faults = append(faults, v.faultOf(slice.Object))
 		}
 	})
-	if held, isRead := v.files[s.File.Object]; counts && isRead && len(faults) == 0 {
+	as := counted{s.File.Object, topOf(s.File.Bitmap), topOf(s.File.Dropped), topOf(s.Only), s.Rows}
+	if held, isRead := v.files[s.File.Object]; counts && isRead && len(faults) == 0 && !v.counted[as] {
 		if fault := v.note(s.File.Object, v.verifyCount(ctx, &s, held.rows)); fault != nil {
-			faults = append(faults, fault)
+			return append(faults, fault)
 		}
+		v.counted[as] = true
 	}
 	return faults
+}
+
+// topOf returns the newest layer of a bitmap, which identifies it.
+func topOf(b *manifest.Bitmap) manifest.Slice {
+	if b == nil {
+		return manifest.Slice{}
+	}
+	return b.Slice
 }
 
 func (v *verifier) verifyCount(ctx context.Context, s *manifest.Selection, held int64) error {

@@ -1,10 +1,15 @@
 package check
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
+	"slices"
+
+	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/lake"
@@ -21,6 +26,7 @@ import (
 type tableCheck struct {
 	checker   *checker
 	table     inventory.Table
+	found     *findings
 	objects   *verifier
 	faults    []Fault
 	live      []manifest.File  // the files of the newest version
@@ -28,49 +34,60 @@ type tableCheck struct {
 	last      meta.Commit      // the last commit that was visited
 }
 
-func (c *checker) checkTable(ctx context.Context, entry meta.Table) (faults []Fault, files int, err error) {
-	t := tableCheck{checker: c}
+func (c *checker) checkTable(ctx context.Context, entry meta.Table, found *findings) (_ []Fault, err error) {
+	t := tableCheck{checker: c, found: found}
 	if t.table, err = inventory.Load(ctx, c.DB, entry); err == nil {
-		files, err = t.run(ctx)
+		err = t.run(ctx)
 	}
 	if errors.Is(err, lake.ErrDamaged) {
 		t.faults, err = append(t.faults, metaFault(err, t.table.All())), nil
 	}
-	absence := c.Lake.TableOf(entry).View(ctx, func(*meta.Tx, meta.Table) error { return nil })
-	if errors.Is(absence, lake.ErrUnavailable) {
-		return nil, files, absence
+	places, placeErr := meta.Query(ctx, c.DB, func(tx *meta.Tx) ([]inventory.Place, error) { return inventory.Places(tx, []meta.Table{entry}) })
+	if placeErr != nil && !errors.Is(placeErr, lake.ErrDamaged) { // a damaged entry is reported on its own
+		return nil, placeErr
 	}
-	if entry.Attachment != nil && absence == nil && err == nil {
-		err = t.checkAttached(ctx)
+	place := append(places, inventory.Place{})[0]
+	if entry.Attachment != nil && place.Dropped == 0 && place.Branch.Deleted == 0 && err == nil {
+		err = t.checkAttached(ctx, place.Branch)
 	}
 	for i := range t.faults {
-		t.faults[i].Table, t.faults[i].Dropped = entry.Name, errors.Is(absence, lake.ErrNotFound)
+		t.faults[i].Table, t.faults[i].Dropped = entry.Name, place.Dropped != 0
+		t.faults[i].setBranch(place.Branch)
 	}
-	return t.faults, files, err
+	return t.faults, err
 }
 
-func (t *tableCheck) run(ctx context.Context) (files int, err error) {
-	c, table := t.checker, &t.table
-	table.SkipsDamage = true
-	for _, bad := range c.bad {
-		if bad.Table != table.Entry.ID {
-			continue
-		}
+// reportBadEntries reports the entries that fail their checksums, among the table's own and those that it inherits.
+func (t *tableCheck) reportBadEntries() {
+	entry := t.table.Entry
+	for _, bad := range t.checker.bad {
+		at := slices.IndexFunc(entry.Ancestors, func(a meta.Ancestor) bool { return a.ID == bad.Table })
 		var versions manifest.SpanSet
 		for _, span := range bad.Versions {
-			versions.Add(table.Kept(span)...)
+			if at < 0 || span.First <= entry.Ancestors[at].Version {
+				versions.Add(t.table.Kept(span)...)
+			}
+		}
+		if bad.Table != entry.ID && (at < 0 || len(versions) == 0 && !bad.IsLookup) {
+			continue
 		}
 		fault := metaFault(bad.Err, versions)
 		if bad.IsLookup {
 			fault.remedy = rebuildLookups
 		}
-		t.faults = append(t.faults, fault)
+		t.faults, t.checker.reported[bad.Err] = append(t.faults, fault), true
 	}
-	t.objects = newVerifier(*table, c.Lake.Store, nil)
+}
+
+func (t *tableCheck) run(ctx context.Context) error {
+	c, table := t.checker, &t.table
+	table.SkipsDamage = true
+	t.reportBadEntries()
+	t.objects = newVerifier(*table, c.Lake.Store, nil, t.found)
 	t.objects.onFile = func(entry manifest.Entry) error { return t.checkFile(ctx, entry) }
 	t.objects.onCommit = func(commit meta.Commit) error { return t.checkCommit(ctx, commit) }
 	t.objects.onObject = func() { c.advance(1) }
-	faults, files, err := t.objects.run(ctx)
+	faults, err := t.objects.run(ctx)
 	if err == nil {
 		err = t.checkTags(ctx)
 	}
@@ -91,15 +108,19 @@ func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 	if err == nil && isReadable {
 		err = t.checkIndex(ctx)
 	}
-	return files, err
+	return err
 }
 
 // checkAttached reads all rows of an attached table's newest version, since the lake has no checksums of its files.
-func (t *tableCheck) checkAttached(ctx context.Context) error {
+func (t *tableCheck) checkAttached(ctx context.Context, b meta.Branch) error {
 	entry := t.table.Entry
-	newest, err := t.checker.tree.TableOf(entry).Snapshot(ctx, lake.Latest)
-	if err == nil {
-		err = newest.Rows.Scan(ctx, func(*batch.Batch) error { return nil })
+	err, isRead := t.found.damage[entry.Attachment.Path]
+	if !isRead {
+		var newest *read.Snapshot
+		if newest, err = t.checker.tree.On(b.Name).TableOf(entry).Snapshot(ctx, lake.Latest); err == nil {
+			err = newest.Rows.Scan(ctx, func(*batch.Batch) error { return nil })
+		}
+		t.found.damage[entry.Attachment.Path] = err
 	}
 	if err == nil || errors.Is(err, lake.ErrUnavailable) {
 		return err
@@ -177,15 +198,41 @@ func (t *tableCheck) checkIndex(ctx context.Context) error {
 	if err != nil || len(d.Key) == 0 {
 		return err
 	}
+	digest := indexDigest(d, runs, t.live)
+	if write.HasSalvaged(runs) {
+		t.reportIndex("the index has lost entries to the repair of an older version or of a relative")
+		return nil
+	} else if t.found.indexes[digest] {
+		return nil
+	}
 	table := keyed.Table{Runs: write.RunsIn(d, runs), DigestsFrom: d.DigestsFrom}
 	if table.Projection, err = view.NewProjection(read.ViewOf(entry.ID, d, t.checker.Lake.Store), view.VersionFolder); err != nil {
 		return err
 	}
 	options := keyed.Options{Key: d.ColumnsOf(d.Key), Precombine: d.ColumnsOf(d.Precombine)}
 	options.Stage.Table = table.Projection.Layout
-	if err = keyed.Verify(ctx, options, table, t.checker.Lake.Store, t.live); errors.Is(err, keyed.ErrMismatch) {
-		fault := Fault{File: path.Join(lake.DataFolder, entry.ID), Problem: err.Error(), Versions: manifest.SpanSet{manifest.SpanOf(entry.Head)}, remedy: rebuildIndex}
-		t.faults, err = append(t.faults, fault), nil
+	err = keyed.Verify(ctx, options, table, t.checker.Lake.Store, t.live)
+	if t.found.indexes[digest] = err == nil; errors.Is(err, keyed.ErrMismatch) {
+		t.reportIndex(err.Error())
+		return nil
 	}
 	return err
+}
+
+func (t *tableCheck) reportIndex(problem string) {
+	entry := t.table.Entry
+	head := manifest.SpanSet{manifest.SpanOf(entry.Head)}
+	t.faults = append(t.faults, Fault{File: path.Join(lake.DataFolder, entry.StorageID), Problem: problem, Versions: head, remedy: rebuildIndex})
+}
+
+// indexDigest is equal for versions with the same index and the same files, as a fork has until it or its ancestor changes.
+func indexDigest(d meta.Definition, runs []meta.StackedRun, files []manifest.File) xxh3.Uint128 {
+	hash := xxh3.New()
+	files = slices.SortedFunc(slices.Values(files), func(a, b manifest.File) int { return cmp.Compare(a.Seq, b.Seq) })
+	out := json.NewEncoder(hash)
+	_, _ = out.Encode(d), out.Encode(runs) // they were read as JSON
+	for i := range files {
+		_ = out.Encode(&files[i])
+	}
+	return hash.Sum128()
 }

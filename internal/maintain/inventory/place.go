@@ -28,3 +28,15 @@ func Places(tx *meta.Tx, tables []meta.Table) ([]Place, error) {
 	}
 	return places, cmp.Or(err, deletedErr)
 }
+
+// ByFamily groups some tables by their storage ids, in the order in which those first occur.
+func ByFamily(tables []meta.Table) (families [][]meta.Table) {
+	places := map[string]int{}
+	for _, t := range tables {
+		if _, isKnown := places[t.StorageID]; !isKnown {
+			places[t.StorageID], families = len(families), append(families, nil)
+		}
+		families[places[t.StorageID]] = append(families[places[t.StorageID]], t)
+	}
+	return families
+}

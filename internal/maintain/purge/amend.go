@@ -60,7 +60,7 @@ func (f *family) amend(ctx context.Context) (*write.Erasure, error) {
 	}
 	var owners []string
 	for i := 0; i < len(f.members) && err == nil; i++ {
-		err, owners = a.findEntries(ctx, f.members[i]), append(owners, ownersOf(f.members[i].Entry)...)
+		err, owners = a.findEntries(ctx, f.members[i]), append(owners, f.members[i].Entry.Owners()...)
 	}
 	db := f.members[0].DB
 	for _, owner := range slices.Compact(slices.Sorted(slices.Values(owners))) {
@@ -83,15 +83,6 @@ func (f *family) amend(ctx context.Context) (*write.Erasure, error) {
 		}
 	}
 	return &a.out, f.bitmaps.Close()
-}
-
-// ownersOf returns the ids under which a table's history is stored.
-func ownersOf(t meta.Table) []string {
-	ids := []string{t.ID}
-	for _, ancestor := range t.Ancestors {
-		ids = append(ids, ancestor.ID)
-	}
-	return ids
 }
 
 func (a *amender) amendRuns(ctx context.Context) error {

@@ -101,7 +101,7 @@ func (e *textEraser) eraseElsewhere(ctx context.Context, db *meta.DB, storageID 
 	var owners []string
 	for _, table := range tables {
 		if table.StorageID != storageID {
-			owners = append(owners, ownersOf(table)...)
+			owners = append(owners, table.Owners()...)
 		}
 	}
 	editCommit := func(c *meta.Commit) bool { return e.times[c.Time] && e.erase(c.Time, &c.Message, &c.User) }
