@@ -32,17 +32,29 @@ func (j *job) addGivenKey(key []byte) {
 
 // find chooses the rows and the keys to purge. A row that one job finds may be in another's files, so all rows come first.
 func (f *family) find(ctx context.Context) error {
-	steps := []func(*job, context.Context) error{(*job).findByKeys}
-	if f.where != nil {
-		steps = []func(*job, context.Context) error{(*job).findByPredicate, (*job).findKeys, (*job).findRowless}
+	if f.where == nil {
+		return f.eachJob(ctx, (*job).findByKeys)
 	}
-	for _, step := range steps {
-		for i, j := range f.jobs {
-			if err := step(j, ctx); err != nil && (i == 0 || ctx.Err() != nil || !mayBeSchemaMismatch(err)) {
-				return err
-			} else if err != nil { // the other members can still lose their rows
-				j.leave(err)
-			}
+	err := f.eachJob(ctx, (*job).findByPredicate)
+	if err == nil {
+		err = f.findCopies(ctx)
+	}
+	if err == nil {
+		err = f.eachJob(ctx, (*job).findKeys)
+	}
+	if err != nil {
+		return err
+	}
+	return f.eachJob(ctx, (*job).findRowless)
+}
+
+// eachJob runs a step of the search in all jobs. If it does not suit a relative's columns, the others can still lose their rows.
+func (f *family) eachJob(ctx context.Context, step func(*job, context.Context) error) error {
+	for i, j := range f.jobs {
+		if err := step(j, ctx); err != nil && (i == 0 || ctx.Err() != nil || !mayBeSchemaMismatch(err)) {
+			return err
+		} else if err != nil {
+			j.leave(err)
 		}
 	}
 	return nil
@@ -145,14 +157,20 @@ func replacing(columns []schema.Field, others ...schema.Field) []schema.Field {
 
 func hasSameID(a, b schema.Field) bool { return a.ID == b.ID }
 
-// findKeys collects the keys of the purged rows.
-func (j *job) findKeys(ctx context.Context) error {
+// erasedByFile returns the chosen positions of those of some files that have any.
+func (f *family) erasedByFile(files []manifest.File) map[int]*roaring.Bitmap {
 	only := map[int]*roaring.Bitmap{}
-	for i := range j.files {
-		if erased := j.erasedIn(&j.files[i]); !erased.IsEmpty() {
+	for i := range files {
+		if erased := f.erasedIn(&files[i]); !erased.IsEmpty() {
 			only[i] = erased
 		}
 	}
+	return only
+}
+
+// findKeys collects the keys of the purged rows.
+func (j *job) findKeys(ctx context.Context) error {
+	only := j.erasedByFile(j.files)
 	if len(j.key) == 0 || len(only) == 0 {
 		return nil
 	}

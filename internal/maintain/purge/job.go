@@ -46,8 +46,7 @@ func (f *family) assignJobs() (err error) {
 		}
 		for _, file := range m.files {
 			if as := (showing{m.job, file.Object, m.job.projection.Conversions(&file)}); !seen[as] {
-				file.Rows, file.Bitmap = f.objects[file.Object].file.Rows, nil
-				seen[as], m.job.files = true, append(m.job.files, file)
+				seen[as], m.job.files = true, append(m.job.files, f.withDeleted(file))
 			}
 		}
 		for _, run := range m.runs {
@@ -80,20 +79,23 @@ func (f *family) jobFor(m *member) (_ *job, err error) {
 
 // addKey adds a key to those of all jobs, each in its own types.
 func (j *job) addKey(key []byte) {
-	j.keys.add(key)
 	for _, other := range j.jobs {
-		if other == j {
-			continue
-		} else if j.recoders[other] == nil {
-			j.recoders[other] = j.recoderTo(other)
-		}
-		if recoded := j.recoders[other](key); recoded != nil {
+		if recoded := j.keyFor(other, key); recoded != nil {
 			other.keys.add(recoded)
 		}
 	}
 }
 
-// recoderTo returns a function that gives a key in another job's types, or nil if those cannot hold it exactly: "007" is not 7.
+// keyFor returns a key in another job's types, until the next call. It is nil if those cannot hold it exactly: "007" is not 7.
+func (j *job) keyFor(other *job, key []byte) []byte {
+	if other == j {
+		return key
+	} else if j.recoders[other] == nil {
+		j.recoders[other] = j.recoderTo(other)
+	}
+	return j.recoders[other](key)
+}
+
 func (j *job) recoderTo(other *job) func(key []byte) []byte {
 	var forth, back keyed.Retyping
 	for i, column := range j.key {

@@ -56,6 +56,12 @@ func (f *family) erasedIn(file *manifest.File) *roaring.Bitmap {
 	return roaring.New() // a dry run lets others commit
 }
 
+// withDeleted returns a file that shows all the rows that its object holds.
+func (f *family) withDeleted(file manifest.File) manifest.File {
+	file.Rows, file.Bitmap = f.objects[file.Object].file.Rows, nil
+	return file
+}
+
 // isRewritten reports whether a file's object has a purged row.
 func (f *family) isRewritten(file *manifest.File) bool {
 	return f.objects[file.Object] != nil && f.objects[file.Object].rest != nil
