@@ -39,7 +39,7 @@ func (tx *Tx) GapIn(t Table, versions manifest.Span) (gap manifest.Span, found b
 type Purges struct {
 	// Time is when the last purge ran. Anything that was cached earlier may hold purged rows.
 	Time int64 `json:"time"`
-	// Unfinished has the ids of the tables whose purged rows may still be in unreferenced files.
+	// Unfinished has the storage ids of the families whose purged rows may still be in unreferenced files.
 	Unfinished []string `json:"unfinished,omitempty"`
 	// LogPosition, if set, is the LSN up to which PostgreSQL's write-ahead log may hold purged values.
 	LogPosition string `json:"log_position,omitempty"`

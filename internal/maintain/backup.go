@@ -27,7 +27,7 @@ type BackupResult struct {
 	Removed int   `json:"removed"`
 }
 
-// Backup copies a lake as of one moment into the folder dest. versions.Lake.Backup has the contract. progress may be nil.
+// Backup copies all branches of a lake as of one moment into the folder dest. versions.Lake.Backup has the contract. progress may be nil.
 func Backup(ctx context.Context, l *lake.Lake, dest string, progress func(done, total int64)) (BackupResult, error) {
 	to, err := lake.OpenOrNew(dest)
 	if err != nil {
@@ -39,6 +39,7 @@ func Backup(ctx context.Context, l *lake.Lake, dest string, progress func(done, 
 
 // BackUpTo is Backup to a destination that is already open.
 func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, progress func(done, total int64)) (result BackupResult, err error) {
+	l, to = l.On(meta.Main), to.On(meta.Main)
 	if err := prepareBackup(ctx, l, to); err != nil {
 		return result, err
 	}
@@ -140,13 +141,20 @@ func (b *backup) run(ctx context.Context) error {
 		return err
 	}
 	tables, err := meta.Walk{DB: b.copied}.Tables(ctx)
-	for i := 0; i < len(tables) && err == nil; i++ {
-		err = b.copyTable(ctx, tables[i])
+	families := inventory.ByFamily(tables)
+	for i := 0; i < len(families) && err == nil; i++ {
+		err = b.copyFamily(ctx, families[i][0].StorageID)
 	}
 	if err != nil {
 		return err
 	}
-	purged, err := b.newlyPurged(ctx, tables)
+	var purged, earlier []string
+	err = b.to.DB.View(ctx, func(old *meta.Tx) (err error) {
+		if earlier, err = storageIDs(old); err == nil {
+			purged, err = newlyPurged(old, families)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -165,8 +173,10 @@ func (b *backup) run(ctx context.Context) error {
 		if b.to.Lake.Settings.IsShared() { // a new file has no trace of the old entries, but a database does
 			err = b.to.DB.Scrub(ctx)
 		}
+	} else {
+		purged = nil
 	}
-	if err = cmp.Or(b.removeUnneeded(ctx, tables), err); err != nil || len(purged) == 0 {
+	if err = cmp.Or(b.removeUnneeded(ctx, earlier), err); err != nil || len(purged) == 0 {
 		return err
 	}
 	if err := purge.EraseOldVersions(ctx, b.to, purged, nil); err != nil {
@@ -175,20 +185,24 @@ func (b *backup) run(ctx context.Context) error {
 	return nil
 }
 
-// newlyPurged returns the ids of the tables that have had a purge since the last backup.
-func (b *backup) newlyPurged(ctx context.Context, tables []meta.Table) (ids []string, err error) {
-	for _, entry := range tables {
-		if entry.Purges == 0 {
-			continue
+// newlyPurged returns the storage ids of the families that have had a purge since the last backup. A purge counts in every
+// table of a family. If the last backup has none of those that are left, it may have been any purge.
+func newlyPurged(old *meta.Tx, families [][]meta.Table) (ids []string, _ error) {
+	tables, err := old.AllTables()
+	purges, hadFamily := map[string]int64{}, map[string]bool{}
+	for _, t := range tables {
+		purges[t.ID], hadFamily[t.StorageID] = t.Purges, true
+	}
+	for _, family := range families {
+		isAsBefore := func(t meta.Table) bool {
+			before, had := purges[t.ID]
+			return had && before == t.Purges
 		}
-		old, err := inventory.Load(ctx, b.to.DB, entry)
-		if err == nil && old.Entry.Purges != entry.Purges {
-			ids = append(ids, entry.ID)
-		} else if err != nil && !errors.Is(err, lake.ErrNotFound) {
-			return nil, err
+		if id := family[0].StorageID; hadFamily[id] && !slices.ContainsFunc(family, isAsBefore) {
+			ids = append(ids, id)
 		}
 	}
-	return ids, nil
+	return ids, err
 }
 
 // copyMetadata makes a private copy of the lake's metadata on this machine. install replaces the destination's metadata
@@ -213,59 +227,27 @@ func (b *backup) copyMetadata(ctx context.Context) (_ *meta.DB, install func(acc
 	return c.DB, func(accept func(*meta.Tx) error) error { return c.Load(ctx, b.to.DB, accept) }, folder.Remove, nil
 }
 
-// checkUntouched fails unless the destination's metadata is empty, or as the last backup left it.
-func (b *backup) checkUntouched(old *meta.Tx) error {
-	isUntouched, err := old.IsUntouchedBackup()
-	if err == nil && !isUntouched {
-		return lake.Errorf(lake.ErrExists, "%s is not a backup, or has been changed since, and a backup overwrites no tag or drop; move it aside, or choose another folder", b.to.Lake.Dir)
-	}
-	return err
-}
-
-// checkDescends fails unless the copy has every commit of the destination's metadata, apart from the commits of tables that
-// vacuum has freed.
-func (b *backup) checkDescends(ctx context.Context, old *meta.Tx) error {
-	tables, err := old.Tables()
-	dropped, droppedErr := lake.DroppedTables(old)
-	if err = cmp.Or(err, droppedErr); err != nil {
-		return err
-	}
+// storageIDs returns the ids of the families that some metadata has, or has had.
+func storageIDs(tx *meta.Tx) (ids []string, _ error) {
+	tables, err := tx.AllTables()
+	dropped, droppedErr := tx.AllDroppedTables()
 	for _, d := range dropped {
 		tables = append(tables, d.Table)
 	}
-	return b.copied.View(ctx, func(tx *meta.Tx) error {
-		for _, entry := range tables {
-			d, _, err := tx.DroppedTable(entry.ID)
-			if err != nil {
-				return err
-			}
-			theirs, err := old.Commit(entry, entry.Head)
-			ours, _ := tx.Commit(entry, entry.Head) // the copy may lack it
-			// A purge is the only commit that can follow a drop.
-			wasFreed := d.Freed && entry.Head <= d.Head && (theirs.Time <= d.Dropped || theirs.Operation == lake.OpPurge)
-			if err != nil || ours.ID != theirs.ID && !wasFreed {
-				return lake.Errorf(lake.ErrExists, "%s has v%d of a table %q, which the lake %s does not, and a backup overwrites no commit; choose another folder",
-					b.to.Lake.Dir, entry.Head, entry.Name, b.from.Lake.Dir)
-			}
-		}
-		return nil
-	})
+	for _, family := range inventory.ByFamily(tables) {
+		ids = append(ids, family[0].StorageID)
+	}
+	return ids, cmp.Or(err, droppedErr)
 }
 
-// removeUnneeded deletes what the lake no longer has, which passes the lake's vacuums and purges on to the backup.
-func (b *backup) removeUnneeded(ctx context.Context, tables []meta.Table) error {
-	dropped, err := meta.Query(ctx, b.to.DB, (*meta.Tx).DroppedTables)
-	for _, entry := range tables {
+// removeUnneeded deletes what the lake no longer has, which passes the lake's vacuums and purges on to the backup. earlier
+// has the families of the last backup, of which a freed branch may have left no entry.
+func (b *backup) removeUnneeded(ctx context.Context, earlier []string) error {
+	ids, err := meta.Query(ctx, b.to.DB, storageIDs)
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(append(ids, earlier...)))) {
 		var freed inventory.Freed
 		if err == nil {
-			freed, err = b.to.FreeUnneeded(ctx, entry.StorageID, nil, inventory.NoGrace)
-		}
-		b.Removed += freed.Files
-	}
-	for i := 0; i < len(dropped) && err == nil; i++ {
-		var freed inventory.Freed
-		if dropped[i].Freed {
-			freed, err = b.to.FreeUnneeded(ctx, dropped[i].StorageID, nil, inventory.NoGrace)
+			freed, err = b.to.FreeUnneeded(ctx, id, nil, inventory.NoGrace)
 		}
 		b.Removed += freed.Files
 	}

@@ -16,29 +16,28 @@ import (
 	"lakefs-mount/internal/maintain/check"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/meta"
 )
 
-// copyTable copies the objects of a table that the destination lacks, and verifies the copies.
-func (b *backup) copyTable(ctx context.Context, entry meta.Table) error {
-	table, err := inventory.Load(ctx, b.copied, entry)
+// copyFamily copies the objects of a family that the destination lacks, and verifies the copies.
+func (b *backup) copyFamily(ctx context.Context, storageID string) error {
+	family, err := inventory.LoadFamily(ctx, b.copied, storageID)
 	if err != nil {
 		return err
 	}
-	needs, err := table.Needs(ctx)
+	needs, err := family.Needs(ctx)
 	if err != nil {
 		return err
 	}
-	has, err := b.alreadyHas(ctx, entry)
+	has, err := b.alreadyHas(ctx, storageID)
 	if err != nil {
 		return err
 	}
-	b.Tables, b.Files = b.Tables+1, b.Files+len(needs.Objects)
+	b.Tables, b.Files = b.Tables+len(family.Tables), b.Files+len(needs.Objects)
 	copied := b.Copied
 	if err := b.copyObjects(ctx, slices.Collect(maps.Keys(needs.Objects)), has); err != nil || b.Copied == copied {
 		return err
 	}
-	faults, err := check.Objects(ctx, table, b.to.Lake.Store, has)
+	faults, err := check.Objects(ctx, family.Tables, b.to.Lake.Store, has)
 	for _, fault := range faults {
 		if fault.Object != "" {
 			_ = b.to.Lake.Store.Delete(ctx, fault.Object) // the last backup may name it, and the next would take it for sound
@@ -51,17 +50,17 @@ func (b *backup) copyTable(ctx context.Context, entry meta.Table) error {
 	if err != nil {
 		return err
 	}
-	return b.to.Lake.Store.Sync(ctx, entry.ID)
+	return b.to.Lake.Store.Sync(ctx, storageID)
 }
 
 // alreadyHas returns the objects of the last backup that are still there at full size. Any other object may be a copy that
 // was cut short.
-func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]bool, error) {
-	needed, err := inventory.NeededObjects(ctx, b.to.DB, entry.StorageID)
+func (b *backup) alreadyHas(ctx context.Context, storageID string) (map[string]bool, error) {
+	needed, err := inventory.NeededObjects(ctx, b.to.DB, storageID)
 	if err != nil || len(needed) == 0 {
 		return nil, err
 	}
-	names, err := storage.Names(ctx, b.to.Lake.Store, entry.ID)
+	names, err := storage.Names(ctx, b.to.Lake.Store, storageID)
 	if err != nil {
 		return nil, err
 	}

@@ -47,13 +47,13 @@ func (o obstacles) orNil() error {
 	return o
 }
 
-// markPurge records whether some tables' purged rows may still be on the disk. It also updates the time of the last purge,
-// which tells mounts to empty their caches.
-func markPurge(tx *meta.Tx, logPosition string, isFinished bool, tables ...string) error {
+// markPurge records, by their storage ids, whether some families' purged rows may still be on the disk. It also updates the time of
+// the last purge, which tells mounts to empty their caches.
+func markPurge(tx *meta.Tx, logPosition string, isFinished bool, families ...string) error {
 	purges, err := tx.Purges()
-	purges.Unfinished = slices.DeleteFunc(purges.Unfinished, func(id string) bool { return slices.Contains(tables, id) })
+	purges.Unfinished = slices.DeleteFunc(purges.Unfinished, func(id string) bool { return slices.Contains(families, id) })
 	if purges.Time, purges.LogPosition = tx.Now().UnixMicro(), ""; !isFinished {
-		purges.Unfinished, purges.LogPosition = append(purges.Unfinished, tables...), logPosition
+		purges.Unfinished, purges.LogPosition = append(purges.Unfinished, families...), logPosition
 	}
 	return errors.Join(err, tx.PutPurges(purges))
 }
@@ -64,21 +64,28 @@ func FinishInterrupted(ctx context.Context, s *inventory.Session) error {
 	return cmp.Or(err, left.orNil())
 }
 
-// erasePurged erases what the metadata no longer names, for some tables and for the tables of unfinished purges: old objects and
+// erasePurged erases what the metadata no longer names, for some families and for those of unfinished purges: old objects and
 // their versions, caches, the log, and the metadata's free pages. It goes on past an obstacle, but the purges then stay unfinished.
-func erasePurged(ctx context.Context, s *inventory.Session, tables []string) (left obstacles, err error) {
+func erasePurged(ctx context.Context, s *inventory.Session, families []string) (left obstacles, err error) {
 	purges, err := s.DB.Purges(ctx)
-	if tables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(tables, purges.Unfinished)))); err != nil || len(tables) == 0 {
+	if families = slices.Compact(slices.Sorted(slices.Values(slices.Concat(families, purges.Unfinished)))); err != nil || len(families) == 0 {
 		return nil, err
 	}
 	// This is saved even if it is the same, in case the purge's commit was visible but not durable.
-	if err := s.DB.Update(ctx, func(tx *meta.Tx) error { return markPurge(tx, purges.LogPosition, false, tables...) }); err != nil {
+	if err := s.DB.Update(ctx, func(tx *meta.Tx) error { return markPurge(tx, purges.LogPosition, false, families...) }); err != nil {
 		return nil, err
 	}
-	if err := deleteOldObjects(ctx, s, tables); err != nil {
+	for _, id := range families { // before the objects are listed, as a transaction that ends later may leave its own
+		if open, err := s.Lake.Leases.Taken(ctx, nil, id+lake.PrivateLease); err != nil {
+			return nil, err
+		} else if len(open) > 0 {
+			left.add("the files that an open SQL transaction has written in %s; commit it or roll it back", s.Lake.Store.Locate(id))
+		}
+	}
+	if err := deleteOldObjects(ctx, s, families); err != nil {
 		return nil, err
 	}
-	if err := EraseOldVersions(ctx, s, tables, nil); err != nil {
+	if err := EraseOldVersions(ctx, s, families, nil); err != nil {
 		left.add("%v", err)
 	}
 	s.Lake.ClearCaches(func(err error) { left.add("a cache (%v); delete that folder", err) })
@@ -93,11 +100,11 @@ func erasePurged(ctx context.Context, s *inventory.Session, tables []string) (le
 	} else if s.Lake.Server != nil {
 		purges.LogPosition = checkDatabaseLog(ctx, s, purges.LogPosition, &left)
 	}
-	return left, s.DB.Update(ctx, func(tx *meta.Tx) error { return markPurge(tx, purges.LogPosition, len(left) == 0, tables...) })
+	return left, s.DB.Update(ctx, func(tx *meta.Tx) error { return markPurge(tx, purges.LogPosition, len(left) == 0, families...) })
 }
 
-func deleteOldObjects(ctx context.Context, s *inventory.Session, tables []string) error {
-	for _, id := range tables {
+func deleteOldObjects(ctx context.Context, s *inventory.Session, families []string) error {
+	for _, id := range families {
 		if _, err := s.FreeUnneeded(ctx, id, nil, inventory.NoGrace); err != nil {
 			return err
 		}
@@ -125,14 +132,14 @@ func checkDatabaseLog(ctx context.Context, s *inventory.Session, position string
 }
 
 // EraseOldVersions deletes the old versions that a bucket with versioning keeps of deleted objects: the objects of some
-// tables, and of creates that never committed. Other tables' old versions are the user's safety net, and stay. A read-only
+// families, and of creates that never committed. Other families' old versions are the user's safety net, and stay. A read-only
 // session only gives a notice.
-func EraseOldVersions(ctx context.Context, s *inventory.Session, tables []string, notice base.Notifier) error {
+func EraseOldVersions(ctx context.Context, s *inventory.Session, families []string, notice base.Notifier) error {
 	versioned, ok := storage.As[storage.Versioned](s.Lake.Store)
 	if !ok {
 		return nil
 	}
-	isUnneeded, err := unneededObjects(ctx, s, tables)
+	isUnneeded, err := unneededObjects(ctx, s, families)
 	if err != nil {
 		return err
 	}
@@ -145,23 +152,23 @@ func EraseOldVersions(ctx context.Context, s *inventory.Session, tables []string
 
 // unneededObjects returns a test for the objects whose old versions may go. It spares any object that a table version
 // needs, since an old version may be the only copy of an object that was deleted by mistake.
-func unneededObjects(ctx context.Context, s *inventory.Session, tables []string) (func(name string) bool, error) {
+func unneededObjects(ctx context.Context, s *inventory.Session, families []string) (func(name string) bool, error) {
 	isOther, needed := map[string]bool{}, map[string]bool{}
 	err := s.DB.View(ctx, func(tx *meta.Tx) error {
-		named, err := tx.Tables()
-		dropped, droppedErr := tx.DroppedTables()
+		tables, err := tx.AllTables()
+		dropped, droppedErr := tx.AllDroppedTables()
 		for _, d := range dropped {
-			named = append(named, d.Table)
+			tables = append(tables, d.Table)
 		}
-		for _, entry := range named {
-			isOther[entry.ID] = !slices.Contains(tables, entry.ID)
+		for _, entry := range tables {
+			isOther[entry.StorageID] = !slices.Contains(families, entry.StorageID)
 		}
 		return errors.Join(err, droppedErr)
 	})
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range tables {
+	for _, id := range families {
 		objects, err := inventory.NeededObjects(ctx, s.DB, id)
 		if err != nil {
 			return nil, err
