@@ -136,8 +136,8 @@ func ReadFolder(t testing.TB, tree *read.Tree, folder string) (lines []string) {
 		if err := info.Sys().(read.Details).Content.Copy(t.Context(), &exported); err != nil || info.Size() != int64(len(served)) {
 			t.Fatalf("%s has size %d, and serves %d bytes: %v", name, info.Size(), len(served), err)
 		}
-		rows, columns := decode(served)
-		if exportedRows, exportedColumns := decode(exported.Bytes()); !slices.Equal(rows, exportedRows) || columns != exportedColumns {
+		rows, columns := Decode(served)
+		if exportedRows, exportedColumns := Decode(exported.Bytes()); !slices.Equal(rows, exportedRows) || columns != exportedColumns {
 			t.Fatalf("%s serves (%s) %s, and exports (%s) %s", name, columns, rows, exportedColumns, exportedRows)
 		}
 		lines = append(lines, rows...)
@@ -213,8 +213,8 @@ func Overtake(l *lake.Lake, actions ...func()) {
 	}, func(string) {}}
 }
 
-// decode returns the rows of a Parquet file as JSON, and its columns.
-func decode(data []byte) (lines []string, columns string) {
+// Decode returns the rows of a Parquet file as JSON, and its columns.
+func Decode(data []byte) (lines []string, columns string) {
 	file := must(parquetio.Open(bytes.NewReader(data), int64(len(data))))
 	for i := range file.NumRowGroups() {
 		must(0, file.RowGroup(i).Scan("", func(b *batch.Batch) error {
