@@ -35,6 +35,7 @@ const (
 	kindBranchTable   = 'u' // branch id, name
 	kindBranchNameTxn = 'Y' // branch id, name, a slash, transaction id
 	kindLakeTag       = 'T' // branch id, a slash, name
+	kindNameChange    = 'N' // branch id, a slash, number from the greatest down
 	kindLink          = 'j' // number from the greatest down
 	kindPoint         = 'k' // links, time, branch id
 

@@ -3,7 +3,7 @@ package meta
 import "errors"
 
 // EditLakeTexts passes edit the free text of each entry that belongs to no table, with that entry's time: branches, lake tags,
-// and the transaction records of names and joint commits. edit reports whether it has changed any. Those entries are
+// name logs, and the transaction records of names and joint commits. edit reports whether it has changed any. Those entries are
 // stored again, unless it is a dry run.
 func (tx *Tx) EditLakeTexts(edit func(time int64, texts ...*string) bool, isDryRun bool) (hasChanged bool, _ error) {
 	changed := map[string]any{}
@@ -18,6 +18,7 @@ func (tx *Tx) EditLakeTexts(edit func(time int64, texts ...*string) bool, isDryR
 	err := errors.Join(
 		editAll(tx, kindBranch, changed, ofBranch), editAll(tx, kindDeletedBranch, changed, ofBranch),
 		editAll(tx, kindNameTxn, changed, ofRecord), editAll(tx, kindBranchNameTxn, changed, ofRecord),
+		editAll(tx, kindNameChange, changed, func(c *NameChange) bool { return edit(c.Time, &c.Message, &c.User) }),
 		editAll(tx, kindLakeTag, changed, func(t *LakeTag) bool { return edit(t.Time, &t.Message, &t.User) }),
 	)
 	for k, value := range changed {

@@ -30,7 +30,7 @@ var aliases = map[string]reflect.Type{
 	"TextOptions": reflect.TypeFor[TextOptions](), "Timestamp": reflect.TypeFor[Timestamp](), "VersionRange": reflect.TypeFor[VersionRange](),
 	"BranchInfo": reflect.TypeFor[BranchInfo](), "LakeResult": reflect.TypeFor[LakeResult](), "TableResult": reflect.TypeFor[TableResult](),
 	"MergeResult": reflect.TypeFor[MergeResult](), "Merged": reflect.TypeFor[Merged](), "Conflict": reflect.TypeFor[Conflict](),
-	"ConflictError": reflect.TypeFor[ConflictError](),
+	"ConflictError": reflect.TypeFor[ConflictError](), "LakeTag": reflect.TypeFor[LakeTag](), "Event": reflect.TypeFor[Event](),
 }
 
 // exposedBy returns what an alias exposes: its fields and its own methods, as names and declarations.

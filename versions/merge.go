@@ -5,7 +5,6 @@ import (
 
 	"lakefs-mount/internal/branch/merge"
 	"lakefs-mount/internal/branch/merge/threeway"
-	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 )
 
@@ -23,21 +22,6 @@ type MergeOptions struct {
 //	Source, Target string // the branches
 //	Resolved       int64  // the conflicts that Prefer resolved
 type MergeResult = merge.Result
-
-// LakeResult is the outcome of a write to several tables.
-//
-//	Time      Timestamp // of all its versions
-//	Operation string
-//	TxnID     string
-//	Tables    []TableResult
-//	Unchanged bool // no table has a new version or another name
-//	DryRun    bool
-//	Repeated  bool
-type LakeResult = write.JointResult
-
-// TableResult is what a write to several tables did to one. It embeds a [Result], and has the table's earlier name as Table, and its
-// id as TableID. A table that got both a version and another name has two.
-type TableResult = write.TableResult
 
 // Merged is what the commit of a merge took in.
 //

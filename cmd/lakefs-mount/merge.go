@@ -94,33 +94,12 @@ func reportMerge(result versions.MergeResult, prefer string, asJSON bool) error 
 	case result.Resolved > 0:
 		warn("the %s won %s", prefer, english.Plural(int(result.Resolved), "conflict", ""))
 	}
-	lines := tableLines(result.LakeResult)
 	summary := fmt.Sprintf("%s is merged into %s", result.Source, result.Target)
 	if result.Unchanged {
 		summary += ", and changes no table"
 	}
-	if result.Repeated {
-		summary += " (repeated)"
-	}
-	if result.DryRun {
-		summary += " (dry run)"
-	}
 	return printResult(asJSON, struct {
 		versions.MergeResult
 		Conflicts []versions.Conflict `json:"conflicts"`
-	}{result, []versions.Conflict{}}, append(lines, summary)...)
-}
-
-func tableLines(result versions.LakeResult) (lines []string) {
-	for _, t := range result.Tables {
-		switch t.Operation {
-		case "drop":
-			lines = append(lines, t.Table+" dropped")
-		case "rename":
-			lines = append(lines, fmt.Sprintf("%s is renamed to %s", t.Table, t.NewName))
-		default:
-			lines = append(lines, strings.Join(append([]string{t.Table + " " + t.Summary()}, t.Altered...), "; "))
-		}
-	}
-	return lines
+	}{result, []versions.Conflict{}}, lakeLines(result.LakeResult, summary)...)
 }

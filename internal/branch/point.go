@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/meta"
@@ -27,7 +28,8 @@ func Now(tx *meta.Tx) (meta.Point, error) {
 // ErrNoMoment marks the error for a text that is neither a lake tag nor a time.
 var ErrNoMoment = errors.New("no tag or time")
 
-// At returns the tables of the transaction's branch at a lake tag or a time. Their versions may have been vacuumed.
+// At returns the tables that the transaction's branch had at a lake tag or a time, or has at "latest", under the names that they
+// had then. Their versions may have been vacuumed. It fails if vacuum has freed one of them.
 func At(tx *meta.Tx, when string) (meta.Point, error) {
 	b, err := tx.Branch()
 	if err != nil {
@@ -38,26 +40,48 @@ func At(tx *meta.Tx, when string) (meta.Point, error) {
 	} else if found {
 		return PointOf(tx, tag.Point)
 	}
-	at, isTime := lake.ParseTime(when, tx.Now())
-	if !isTime {
-		return meta.Point{}, lake.Errorf(errors.Join(lake.ErrNotFound, ErrNoMoment), "%.140q is no tag of the whole lake, and no time like 2026-03-01T12:00:00Z", when)
-	} else if !at.Before(tx.Now()) {
+	switch at, isTime := lake.ParseTime(when, tx.Now()); {
+	case when == lake.Latest || isTime && !at.Before(tx.Now()):
 		return Now(tx)
+	case isTime:
+		return pointAt(tx, b, at)
+	case lake.IsNumbered(when):
+		return meta.Point{}, lake.Errorf(errors.Join(lake.ErrNotFound, ErrNoMoment),
+			"each table numbers its own versions, so %s is no version of the whole lake; give a tag of the lake or a time, or name a table", when)
 	}
+	return meta.Point{}, lake.Errorf(errors.Join(lake.ErrNotFound, ErrNoMoment), "%.140q is no tag of the whole lake, and no time like %s", when, lake.TimeExamples)
+}
+
+func pointAt(tx *meta.Tx, b meta.Branch, at time.Time) (p meta.Point, _ error) {
 	g, err := ReadGraph(tx)
 	if err != nil {
-		return meta.Point{}, err
+		return p, err
 	}
-	p := meta.Point{Moment: g.momentAt(b.ID, at.UnixMicro())}
-	tables, err := tx.TablesOf(b)
-	for i := 0; i < len(tables) && err == nil; i++ {
-		if t := tables[i]; t.Created <= at.UnixMicro() {
-			var c meta.Commit
-			c, err = lake.CommitAt(tx, t, at)
-			p.Tables = append(p.Tables, meta.TableAt{Origin: t.Origin, ID: t.ID, Name: t.Name, Version: c.Version})
+	log, err := g.nameLog(tx, b.ID)
+	if err != nil {
+		return p, err
+	}
+	now, err := tx.TablesOf(b)
+	if err != nil {
+		return p, err
+	}
+	p.Moment = g.momentAt(b.ID, at.UnixMicro())
+	for _, t := range namesAt(now, log, at.UnixMicro()) {
+		entry, found, err := tx.Current(meta.Table{ID: t.ID, Name: t.Name, Branch: b.ID})
+		if !found {
+			return p, cmp.Or(err, errFreed(t.Name, at.UnixMicro()))
 		}
+		c, err := lake.CommitAt(tx, entry, at)
+		if t.Version = c.Version; err != nil {
+			return p, err
+		}
+		p.Tables = append(p.Tables, t.TableAt)
 	}
-	return p, err
+	return p, nil
+}
+
+func errFreed(table string, since int64) error {
+	return lake.NotFound("the table %s has been dropped and vacuumed since %s; choose a later time", table, lake.Timestamp{Time: lake.TimeOf(since)})
 }
 
 // momentAt returns a branch's moment at a past time. Before the branch was made, that is a moment of the branch that it was made from.
@@ -93,7 +117,7 @@ func TablesAt(tx *meta.Tx, p meta.Point) ([]meta.Table, error) {
 		var found bool
 		var err error
 		if tables[i], found, err = tx.Current(meta.Table{ID: at.ID, Name: at.Name, Branch: p.Branch}); !found {
-			return nil, cmp.Or(err, lake.NotFound("the table %s has been dropped and vacuumed since %s", at.Name, lake.Timestamp{Time: lake.TimeOf(p.Time)}))
+			return nil, cmp.Or(err, errFreed(at.Name, p.Time))
 		}
 	}
 	return tables, nil

@@ -99,14 +99,17 @@ func commitStaged(ctx context.Context, txn *write.Txn, staging *lake.Lake) (resu
 			if result = write.ResultOf(last, txn.Options, false); err != nil || txn.Options.DryRun {
 				return err
 			}
-			return copyMetadata(tx, staged, entry, last)
+			return copyMetadata(tx, staged, entry, last, txn.Options)
 		})
 	})
 	return result, lake.UnknownIfInDoubt(err, "list the tables before you retry")
 }
 
-func copyMetadata(tx, staged *meta.Tx, entry meta.Table, last meta.Commit) error {
-	err := errors.Join(tx.Adopt(staged, entry), tx.PutCommit(entry.ID, last))
+func copyMetadata(tx, staged *meta.Tx, entry meta.Table, last meta.Commit, options write.Options) error {
+	// The commits have the source's times, so only the name log can tell since when the lake has had the table.
+	record := meta.Commit{ID: last.ID, Time: tx.Now().UnixMicro(), Operation: lake.OpImport, Version: last.Version, Rows: last.Rows}
+	record.User, record.Message = cmp.Or(options.User, lake.ProcessUser()), options.Message
+	err := errors.Join(tx.LogName(entry, "", entry.Name, record), tx.Adopt(staged, entry), tx.PutCommit(entry.ID, last))
 	if entry.First > 0 {
 		err = errors.Join(err, tx.PutGaps(entry.ID, manifest.SpanSet{{Last: entry.First - 1}}))
 	}

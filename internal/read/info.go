@@ -6,7 +6,6 @@ import (
 	"math"
 
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta"
 )
 
@@ -21,21 +20,12 @@ func (t *Table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
 			}
 			return err
 		}
-		for next, first := int64(math.MaxInt64), int64(0); next >= first; {
+		for next, first := int64(math.MaxInt64), int64(0); next >= first; next -= pageSize {
 			var page []lake.Commit
-			err := t.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
-				for next, first = min(next, entry.Head), entry.First; next >= first && len(page) < pageSize; next-- {
-					c, err := tx.Commit(entry, next)
-					if err != nil {
-						return err
-					}
-					commit := lake.CommitOf(c)
-					if _, commit.Vacuumed, err = tx.GapIn(entry, manifest.SpanOf(next)); err != nil {
-						return err
-					}
-					page = append(page, commit)
-				}
-				return nil
+			err := t.View(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
+				next, first = min(next, entry.Head), entry.First
+				page, err = lake.CommitsFrom(tx, entry, next, pageSize)
+				return err
 			})
 			if err != nil {
 				return err

@@ -39,7 +39,9 @@ func (op Drop) Run(ctx context.Context, l *lake.Lake, name string, options Optio
 		if op.IfExists && errors.Is(err, lake.ErrNotFound) {
 			err = nil
 		}
-		return func() error { return tx.DropTable(s.Entry, record.Time) }, err
+		return func() error {
+			return errors.Join(tx.LogName(s.Entry, s.Entry.Name, "", *record), tx.DropTable(s.Entry, record.Time))
+		}, err
 	}}.run(ctx)
 }
 
@@ -74,7 +76,8 @@ func (op Undrop) Run(ctx context.Context, tree *read.Tree, name string, options 
 		}
 		head, err := tx.Commit(entry, entry.Head)
 		record.Version, record.Rows, record.Table = entry.Head, head.Rows, entry.ID
-		return func() error { return tx.UndropTable(entry) }, cmp.Or(err, options.checkNewest(entry.Name, entry.Head))
+		apply := func() error { return errors.Join(tx.LogName(entry, "", entry.Name, *record), tx.UndropTable(entry)) }
+		return apply, cmp.Or(err, options.checkNewest(entry.Name, entry.Head))
 	}}.run(ctx)
 	if table, _ := l.Find(ctx, cmp.Or(op.As, name)); err == nil && table != nil && table.Attachment != nil {
 		info, _ := tree.Reader(table).Info(ctx) // the table is back, even if the attached Delta or Hudi table cannot be read

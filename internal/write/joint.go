@@ -23,6 +23,8 @@ type Joint struct {
 	Options Options
 	// Record is what each commit will say of itself, unless its Txn says otherwise.
 	Record meta.Commit
+	// Tagged adds to the result the versions that a lake tag names. The check of Commit may set it.
+	Tagged []meta.Member
 
 	locked   []string // sorted table ids
 	unlocks  []func()
@@ -218,6 +220,10 @@ func (j *Joint) plan(tx *meta.Tx) (r meta.JointRecord, err error) {
 		c.Table, c.Message, c.Predicate, c.Sources = p.txn.Table.ID, "", "", nil // a purge finds those in the commit
 		r.Members = append(r.Members, meta.Member{Commit: c, Name: p.change.entry.Name})
 	}
+	for _, m := range j.Tagged {
+		m.Time, m.Operation, m.User, m.TxnID = r.Time, lake.OpTag, r.User, r.TxnID
+		r.Members = append(r.Members, m)
+	}
 	for i := range j.renames {
 		member, err := j.renames[i].plan(tx, j, r.Commit)
 		if err != nil {
@@ -237,7 +243,7 @@ func (j *Joint) save(tx *meta.Tx, r meta.JointRecord) error {
 			}
 		}
 	}
-	if err := j.moveNames(tx, r.Time); err != nil {
+	if err := j.moveNames(tx, r.Commit); err != nil {
 		return err
 	}
 	for _, p := range j.proposals {
@@ -293,7 +299,10 @@ func findJoint(tx *meta.Tx, txnID, script string) (r meta.JointRecord, holds boo
 }
 
 func memberHolds(tx *meta.Tx, m meta.Member, script string) (bool, error) {
-	if m.Operation == lake.OpDrop || m.Operation == lake.OpUndrop || m.Operation == lake.OpRename {
+	switch m.Operation {
+	case lake.OpTag:
+		return true, nil
+	case lake.OpDrop, lake.OpUndrop, lake.OpRename:
 		return holdsForName(tx, m.Name, m.Commit)
 	}
 	entry, err := lake.FindByID(tx, m.Table)

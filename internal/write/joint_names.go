@@ -79,16 +79,28 @@ func (r *rename) plan(tx *meta.Tx, j *Joint, record meta.Commit) (m meta.Member,
 	return meta.Member{Commit: record, Name: entry.Name}, err
 }
 
+// takeName logs the change, and drops the table unless it is dropped. It returns the table's entry.
+func (r *rename) takeName(tx *meta.Tx, joint meta.Commit) (meta.Table, error) {
+	entry, _, err := tx.Current(r.entry)
+	if err != nil {
+		return entry, err
+	}
+	head, err := tx.Commit(entry, entry.Head)
+	if joint.Operation != lake.OpMerge {
+		err = errors.Join(err, tx.CountWrite())
+	}
+	joint.Operation, joint.Version, joint.Rows = r.operation, head.Version, head.Rows
+	if r.operation == lake.OpUndrop {
+		return entry, errors.Join(err, tx.LogName(entry, "", r.to, joint))
+	}
+	return entry, errors.Join(err, tx.LogName(entry, entry.Name, r.to, joint), tx.DropTable(entry, joint.Time))
+}
+
 // moveNames first takes all the old names away, by dropping their tables, and then undrops those that get a name.
-func (j *Joint) moveNames(tx *meta.Tx, micros int64) (err error) {
+func (j *Joint) moveNames(tx *meta.Tx, joint meta.Commit) (err error) {
 	entries := make([]meta.Table, len(j.renames))
-	for i, r := range j.renames {
-		if entries[i], err = lake.FindByID(tx, r.entry.ID); err == nil && r.operation != lake.OpUndrop {
-			err = tx.DropTable(entries[i], micros)
-		}
-		if err != nil {
-			return err
-		}
+	for i := 0; i < len(j.renames) && err == nil; i++ {
+		entries[i], err = j.renames[i].takeName(tx, joint)
 	}
 	for i, r := range j.renames {
 		if entries[i].Name = r.to; r.to != "" && err == nil {

@@ -3,6 +3,7 @@ package write
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -49,6 +50,9 @@ func (op Rename) Run(ctx context.Context, tree *read.Tree, name string, options 
 				err = cmp.Or(err, attachedErr)
 			}
 		}
-		return func() error { return tx.RenameTable(entry, op.To) }, cmp.Or(err, options.checkNewest(entry.Name, record.Version))
+		apply := func() error {
+			return errors.Join(tx.LogName(entry, entry.Name, op.To, *record), tx.RenameTable(entry, op.To))
+		}
+		return apply, cmp.Or(err, options.checkNewest(entry.Name, record.Version))
 	}}.run(ctx)
 }

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 
 	"al.essio.dev/pkg/shellescape"
@@ -33,6 +34,9 @@ func (op Tag) Run(ctx context.Context, table *lake.Table, options Options) (Resu
 		if exists && !record.Unchanged && !op.Force {
 			err = lake.Errorf(lake.ErrExists, "the tag %q names v%d of %s; move it with --force, or choose another name", op.Name, old.Version, entry.Name)
 		}
+		if exists && !record.Unchanged {
+			err = cmp.Or(checkNotOfLake(tx, table.Lake, entry, old), err)
+		}
 		tag := meta.Tag{Name: op.Name, Version: c.Version, Time: record.Time, User: record.User, Message: record.Message}
 		return func() error { return tx.PutTag(entry.ID, tag) }, err
 	})
@@ -51,9 +55,21 @@ func (op Untag) Run(ctx context.Context, table *lake.Table, options Options) (Re
 		if record.Version = old.Version; err == nil && !exists {
 			err = lake.NotFound("%s has no tag %q; list its tags with: lakefs-mount tag %s",
 				entry.Name, op.Name, shellescape.Quote(table.Lake.Address()+"/"+entry.Name))
+		} else if err == nil {
+			err = checkNotOfLake(tx, table.Lake, entry, old)
 		}
 		return func() error { return tx.DeleteTag(entry.ID, op.Name) }, err
 	})
+}
+
+// checkNotOfLake refuses to change a table's tag that a lake tag has set, as the two would then name different versions.
+func checkNotOfLake(tx *meta.Tx, l *lake.Lake, entry meta.Table, tag meta.Tag) error {
+	ofLake, found, err := tx.LakeTag(meta.Branch{ID: entry.Branch}, tag.Name)
+	if found && ofLake.Time == tag.Time {
+		return lake.Errorf(lake.ErrExists, "%q is a tag of the whole lake, so it is moved or deleted for all tables at once, with: lakefs-mount tag %s",
+			tag.Name, shellescape.QuoteCommand([]string{l.Address(), tag.Name}))
+	}
+	return err
 }
 
 // retag runs a tag or an untag. It calls plan with the table's entry, once the write's conditions hold.
