@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
-	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -141,14 +140,6 @@ func ReadTracking(ctx context.Context, f *manifest.File, store storage.Store) (*
 	}
 	t.runs = data
 	return t, nil
-}
-
-// Kinds returns every kind of row that the file has or has had.
-func (t *Tracking) Kinds() []TrackedKind {
-	if t.last.Rows > 0 {
-		return append(slices.Clip(t.kinds), t.last.TrackedKind)
-	}
-	return t.kinds
 }
 
 // TrackingReader looks up positions in ascending order. It is for one goroutine.

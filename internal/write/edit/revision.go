@@ -19,7 +19,7 @@ type Revision struct {
 	// Find returns the manifest entry of a file in the previous version, if that version has the file.
 	Find func(seq int64) (r manifest.Entry, found bool, err error)
 
-	write  uint64                // the Write of its births and updates
+	write  uint64                // the Write of its births and updates, which is odd
 	stored map[int64]*StoredFile // by Seq; nil for a file that the previous version lacks
 	added  []*NewFile
 }

@@ -7,8 +7,8 @@
 // A row that both sides deleted is deleted once. Any other two changes to one row conflict, even equal updates. An overwrite gives
 // its rows new names, and nothing says which of them replaces which old row, so it has rules of its own.
 //
-// Rows are read only to be copied or shown in a conflict, or in the two cases that overwrite.go and untracked.go describe.
-// Beyond that, memory is a few bits for each row of the files that either side has changed.
+// Rows are read only to be copied or shown in a conflict, to evaluate the predicates of overwrites, and after the rare restore
+// that row tracking cannot follow. Memory is a few bits for each row of the files that either side has changed.
 package keyless
 
 import (
@@ -72,6 +72,11 @@ type comparison struct {
 func (m *merger) compare(ctx context.Context) (*comparison, error) {
 	if err := m.matchUntracked(ctx, m.source, m.target, nil); err != nil {
 		return nil, err
+	}
+	if m.Reinterprets {
+		if err := m.noteReinterpreted(ctx); err != nil {
+			return nil, err
+		}
 	}
 	bySource := differing(m.base, m.source)
 	if err := m.matchUntracked(ctx, m.target, m.source, bySource); err != nil {

@@ -95,12 +95,8 @@ func (m *merger) findScopes(ctx context.Context, overwrites ...*overwrite) error
 	// A restore may have brought back some rows of an overwrite from before the base.
 	earlier := map[uint64]bool{}
 	for _, entry := range storage.Prefetching(ctx, m.Txn.Pending, m.Base.Files, (view.Bitmaps | view.WithTracking).Entry) {
-		tracking, err := view.ReadTracking(ctx, &entry.File, m.Txn.Pending)
-		if err != nil {
+		if err := noteWrites(ctx, &entry.File, m.Txn.Pending, earlier); err != nil {
 			return err
-		}
-		for _, kind := range tracking.Kinds() {
-			earlier[kind.Write] = true
 		}
 	}
 	for _, o := range overwrites {
@@ -108,6 +104,26 @@ func (m *merger) findScopes(ctx context.Context, overwrites ...*overwrite) error
 		if err := m.findScope(ctx, o); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// noteWrites adds the writes that gave birth to a file's live rows to a set.
+func noteWrites(ctx context.Context, f *manifest.File, store storage.Store, writes map[uint64]bool) error {
+	if f.Tracking == nil {
+		writes[f.Birth.Write] = true
+		return nil
+	}
+	tracking, err := view.ReadTracking(ctx, f, store)
+	if err != nil {
+		return err
+	}
+	live, err := view.LivePositions(ctx, f, store)
+	if err != nil {
+		return err
+	}
+	for run := range tracking.Runs(live) {
+		writes[run.Write] = true
 	}
 	return nil
 }

@@ -85,7 +85,9 @@ func (m *merger) readSides(ctx context.Context) error {
 	}
 	for _, s := range sides {
 		s.store, s.births = m.Txn.Pending, &m.births
-		s.files = slices.DeleteFunc(manifest.Files(s.Files), func(f manifest.File) bool { return holders[stateOf(&f)] == 1<<len(sides)-1 })
+		s.files = slices.DeleteFunc(manifest.Files(s.Files), func(f manifest.File) bool {
+			return !m.Reinterprets && holders[stateOf(&f)] == 1<<len(sides)-1
+		})
 		if err := s.readNames(ctx); err != nil {
 			return err
 		}
