@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
-from . import maintenance, mounts, writers
+from . import branches, maintenance, mounts, writers
 from .process import Killer, Outcome, run
 from .writes import Writes
 
@@ -31,6 +31,8 @@ VICTIMS: dict[str, Callable[[Writes, Killer], Outcome]] = {
     "mount under cp": mounts.copy,
     "mount under mv": mounts.move,
     "mount under a reader": mounts.read,
+    "merge": branches.merge,
+    "vacuum with branches": branches.vacuum,
 }
 NEED_A_KEY = {"upsert"}
 # Whether a table has a key, and how it merges.
