@@ -169,3 +169,26 @@ def test_every_type_survives_a_purge(lake):
     t = lake.mount(binary=BINARY) / "t"
     assert_reads_like(t / "v0", lake.file(table.slice(1)))
     assert_reads_like(t / "latest", lake.file(table.slice(2)))
+
+
+def test_a_predicate_reaches_branches_with_other_columns(lake):
+    def run_purge(where, status=0):
+        return run_plain("purge", lake / "t", "--yes", "--where", where, status=status, timeout=60)
+
+    def write(command, table, row, *flags):
+        run_plain(command, table, lake.file(pa.Table.from_pylist([row])), *flags)
+
+    write("create", lake / "t", {"id": 1, "n": "1", "who": {"mail": "kept"}}, "--key", "id")
+    run_plain("branch", lake.dir, "b")
+    other = f"{lake.dir}@b/t"
+    steps = ["--rename", "who.mail=email", "--add", "who.phone string", "--type", "n=int64"]
+    run_plain("alter", other, *steps)
+    write("append", other, {"id": 2, "n": 2, "who": {"email": SECRET, "phone": "x"}})
+    write("append", other, {"id": 3, "n": 3, "who": {"email": "x", "phone": SECRET}})
+    latest = lake.mount(binary=BINARY) / ".branches/b/t/latest"
+    assert len(pd.read_parquet(latest)) == 3
+
+    assert "the table t of the branch b, which could not be searched" in run_purge("n = 'text'", 4).stderr
+    run_purge(f"who.mail = '{SECRET}' OR who.phone = '{SECRET}'")
+    assert holders(lake.dir) == []
+    assert list(pd.read_parquet(latest)["id"]) == [1]

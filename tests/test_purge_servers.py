@@ -8,7 +8,7 @@ import servers
 from harness import BINARY, wait_until
 from proxies import answer
 from shared import Site, csv, need_servers
-from traces import SECRET
+from traces import SECRET, holders
 
 
 def purge(machine, *flags, status=0):
@@ -116,3 +116,22 @@ def test_a_bucket_that_keeps_versions(site):
     assert holding() == {other}
     assert a.rows("t/v0") == [(1, "kept")]
     a.run("check", a.dir)
+
+
+def test_branches_and_clones_on_servers(site):
+    a, copy = site.machine(), site.folder()
+    nightly = f"{a.dir}@nightly"
+    a.create({1: "kept", 2: SECRET})
+    a.run("branch", a.dir, "nightly")
+    a.run("clone", a / "t", f"{nightly}/u")
+    a.run("update", f"{nightly}/t", "--set", "id = 3", "--where", "id = 2")
+    a.run("backup", nightly, copy.dir)
+    assert holders(copy.dir)
+
+    assert "the table u of the branch nightly loses 1 stored row" in purge(a).stderr
+    a.run("backup", a.dir, copy.dir)
+    assert holders(copy.dir) == []
+    stored = site.objects(".parquet") | site.objects(".index") | site.objects(".bitmaps")
+    assert a.json("check", a.dir)["files"] == len(stored)
+    a.run("merge", nightly)
+    assert a.rows("t") == a.rows("u") == [(1, "kept")]

@@ -79,7 +79,7 @@ func erasePurged(ctx context.Context, s *inventory.Session, families []string) (
 		if open, err := s.Lake.Leases.Taken(ctx, nil, id+lake.PrivateLease); err != nil {
 			return nil, err
 		} else if len(open) > 0 {
-			left.add("the files that an open SQL transaction has written in %s; commit it or roll it back", s.Lake.Store.Locate(id))
+			left.add("the files that an open SQL transaction has written in %s; end it", s.Lake.Store.Locate(id))
 		}
 	}
 	if err := deleteOldObjects(ctx, s, families); err != nil {
