@@ -17,6 +17,7 @@ from .timing import Cost, Trial, Word, output_of, time_command
 
 BINARY = REPO / "bin" / "lakefs-mount"
 API = REPO / "bin" / "bench" / "api"
+LAKE_COMMANDS = ("sql", "tables", "backup", "check", "vacuum", "branch", "merge")
 
 
 def bytes_in(folder: Path) -> int:
@@ -39,12 +40,15 @@ class Lake:
     def table(self) -> Path:
         return self.folder / self.name
 
+    def on(self, branch: str) -> "Lake":
+        return Lake(self.folder.with_name(f"{self.folder.name}@{branch}"), self.name)
+
     def run(self, command: str, *args: Word) -> Cost:
         return time_command(BINARY, command, self.table, *args)[0]
 
     def ask(self, command: str, *args: Word) -> tuple[Cost, Any]:
         """Also returns what the command prints as JSON."""
-        target = self.folder if command in ("sql", "tables", "backup", "check", "vacuum") else self.table
+        target = self.folder if command in LAKE_COMMANDS else self.table
         cost, output = time_command(BINARY, command, target, *args, "--json")
         return cost, json.loads(output)
 

@@ -13,6 +13,7 @@ from .peers import PEERS, Peer
 from .sections import (
     alter,
     attached,
+    branches,
     compare,
     copies,
     formats,
@@ -36,6 +37,7 @@ SECTIONS = [
     upserts,
     sql,
     maintenance,
+    branches,
     attached,
     shared,
     latency,

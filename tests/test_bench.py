@@ -44,6 +44,7 @@ def test_sections_print_their_tables(work):
         "du",
         "copy_size",
         "scale",
+        "branches",
         "growth",
         "shared",
         "latency",
@@ -52,7 +53,7 @@ def test_sections_print_their_tables(work):
     assert done.returncode == 0, done.stderr
 
     tables = json.loads((work / "tables.json").read_text())["tables"]
-    assert len(tables) == 26
+    assert len(tables) == 28
     for table in tables:
         assert f"### {table['title']}\n\n| {' | '.join(table['header'])} |\n|---|" in done.stdout
         assert {len(row) for row in table["rows"]} == {len(table["header"])}
