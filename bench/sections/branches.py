@@ -91,10 +91,14 @@ def time_merge(setting: Setting, case: Case, ours: Ours) -> list[Cell]:
     return [case.label, upsert, merged, times(ratio), *judged]
 
 
+def listing(lake: Lake) -> list[tuple[str, int, int]]:
+    return [(table["name"], table["version"], table["rows"]) for table in lake.ask("tables")[1]]
+
+
 def make_branch(start: Lake, copy: Path) -> Cost:
     lake = start.copy_to(copy)
     cost, _ = lake.ask("branch", BRANCH)
-    require("the tables of the branch", lake.on(BRANCH).ask("tables")[1], lake.ask("tables")[1])
+    require("the tables of the branch", listing(lake.on(BRANCH)), listing(lake))
     require("the size of _data", bytes_in(lake.folder / "_data"), bytes_in(start.folder / "_data"))
     return cost
 

@@ -116,9 +116,12 @@ func (d *digester) addDense(digests []uint32, c, dictionary *batch.Column, index
 
 // KeepsDigests reports whether every row has the same digest under a later schema, provided that no column was converted.
 func KeepsDigests(before, after schema.Schema) bool {
-	// New columns come last, and add nothing while they are null.
-	kept := after.Fields[:min(len(before.Fields), len(after.Fields))]
-	return slices.EqualFunc(before.Fields, kept, sameEntries)
+	byID := make(map[int32]schema.Field, len(after.Fields))
+	for _, f := range after.Fields {
+		byID[f.ID] = f
+	}
+	// A digest is a sum, so the order of the columns does not matter, and a new one adds nothing while it is null.
+	return !slices.ContainsFunc(before.Fields, func(f schema.Field) bool { return byID[f.ID].ID != f.ID || !sameEntries(f, byID[f.ID]) })
 }
 
 func sameEntries(a, b schema.Field) bool {

@@ -29,15 +29,13 @@ func (m *merger) visitChangedKeys() error {
 	if err := f.visitRows(source, m.source.New.Own.Without(f.seen[source])); err != nil {
 		return err
 	}
-	// The rest are deleted rows, which leave no entry unless they leave a tombstone.
+	// The rest are deleted rows that left no tombstone. Their keys matter only where the target has changed or moved the row.
 	deleted := m.source.Old.Own.Without(f.seen[base])
-	if len(m.Definition.Precombine) == 0 { // so the keys matter only where the target has changed or moved the row
-		if err := m.deleteInPlace(deleted.Without(m.target.Old.Own)); err != nil {
-			return err
-		}
-		deleted = deleted.Without(deleted.Without(m.target.Old.Own))
+	inPlace := deleted.Without(m.target.Old.Own)
+	if err := m.deleteInPlace(inPlace); err != nil {
+		return err
 	}
-	return f.visitRows(base, deleted)
+	return f.visitRows(base, deleted.Without(inPlace))
 }
 
 // withIndexes opens the three indexes for one pass over ascending keys.
@@ -51,19 +49,34 @@ func (f *keyFinder) withIndexes(pass func() error) error {
 	return pass()
 }
 
-func (f *keyFinder) visitNewEntries() error {
-	newer := f.Source.Runs
-	isLowest := func(run manifest.IndexRun) bool { return run.Object == newer[len(newer)-1].Object }
-	for len(newer) > 0 && slices.ContainsFunc(f.Base.Runs, isLowest) {
-		newer = newer[:len(newer)-1]
+// newerRuns returns the runs of an index that lie above all that another index has too.
+func newerRuns(runs, others []manifest.IndexRun) []manifest.IndexRun {
+	isLowest := func(other manifest.IndexRun) bool { return other.Object == runs[len(runs)-1].Object }
+	for len(runs) > 0 && slices.ContainsFunc(others, isLowest) {
+		runs = runs[:len(runs)-1]
 	}
+	return runs
+}
+
+func (f *keyFinder) visitNewEntries() error {
+	newer, undone := newerRuns(f.Source.Runs, f.Base.Runs), []manifest.IndexRun(nil)
+	if len(f.Definition.Precombine) > 0 && len(newer) < len(f.Source.Runs) { // a restore may have uncovered tombstones under these
+		undone = newerRuns(f.Base.Runs, f.Source.Runs)
+	}
+	// A tombstone that both have inherited must not come back to a target on which it has expired.
+	tombstonesFrom := min(f.Target.Entry.TombstonesFrom, f.source.shared+1, f.target.shared+1)
 	var k states
-	return keyindex.Each(f.ctx, f.Txn.Pending, newer, func(key []byte, e keyindex.Entry) (err error) {
+	return keyindex.Each(f.ctx, f.Txn.Pending, slices.Concat(newer, undone), func(key []byte, e keyindex.Entry) (err error) {
+		if found := true; len(undone) > 0 {
+			if e, found, err = f.indexes[source].Find(key); !found {
+				return err
+			}
+		}
 		if k[source], err = f.sides[source].stateOf(f.ctx, &e); err != nil {
 			return err
 		}
 		// A merge of runs carries older entries along.
-		if is := &k[source]; is.hasRow && f.source.New.Own.Has(is.row) || is.hasTombstone && e.Version > f.source.shared {
+		if is := &k[source]; is.hasRow && f.source.New.Own.Has(is.row) || is.hasTombstone && e.Version >= tombstonesFrom {
 			return f.visit(key, &k, base, target)
 		}
 		return nil

@@ -38,6 +38,7 @@ type merger struct {
 func Merge(ctx context.Context, t *threeway.Table) (threeway.Outcome, error) {
 	m := &merger{Table: t, ctx: ctx, options: t.Txn.FileOptions(t.Definition, batch.NewLayout(t.Definition.Schema))}
 	m.rank, m.sides = m.options.Ranking(), [3]*side{newSide(&t.Base), newSide(&t.Source), newSide(&t.Target)}
+	m.sides[source].tombstonesFrom, m.sides[target].tombstonesFrom = t.Source.Entry.TombstonesFrom, t.Target.Entry.TombstonesFrom
 	m.undecided, m.result = newUndecided(&m.options), newResult(&m.options)
 	defer m.undecided.close()
 	defer m.result.close()

@@ -26,6 +26,8 @@ type side struct {
 	files   []manifest.File
 	numbers map[int64]int     // of the files, by Seq
 	deleted []*roaring.Bitmap // by file; nil until it is needed
+	// tombstonesFrom is the first version whose tombstones count. It is 0 for the base, as the expiry of a tombstone is no change.
+	tombstonesFrom int64
 }
 
 func newSide(of *threeway.Side) *side {
@@ -49,7 +51,7 @@ type states [3]state
 
 // stateOf tells what an entry of the side's index means. An entry may have outlived its row, or have expired.
 func (s *side) stateOf(ctx context.Context, e *keyindex.Entry) (_ state, err error) {
-	if e.IsTombstone() && e.Version >= s.Entry.TombstonesFrom {
+	if e.IsTombstone() && e.Version >= s.tombstonesFrom {
 		return state{hasTombstone: true, order: e.Order}, nil
 	}
 	number, isLive := s.numbers[e.Seq]

@@ -1,0 +1,94 @@
+package keyed_test
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"lakefs-mount/internal/branch/merge/threeway"
+	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/writetest"
+)
+
+// meteredStore counts the bytes that are read, by the extension of the object's name.
+type meteredStore struct {
+	storage.Store
+	read map[string]*atomic.Int64
+}
+
+type meteredObject struct {
+	storage.Object
+	read *atomic.Int64
+}
+
+func (s meteredStore) Open(ctx context.Context, name string) (storage.Object, error) {
+	object, err := s.Store.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return meteredObject{object, s.read[path.Ext(name)]}, nil
+}
+
+func (meteredObject) Local(int64, int64) *os.File { return nil }
+
+func (o meteredObject) ReadAt(buffer []byte, offset int64) (int, error) {
+	o.read.Add(int64(len(buffer)))
+	return o.Object.ReadAt(buffer, offset)
+}
+
+func (w *world) dataFiles() []string {
+	return must(filepath.Glob(filepath.Join(w.lake.Dir, "_data", "*", "*.parquet")))
+}
+
+// meteredMerge merges b into main, and returns the bytes that it reads of data files and of key indexes.
+func (w *world) meteredMerge() (data, index int64) {
+	store := meteredStore{w.lake.Store, map[string]*atomic.Int64{".parquet": {}, ".index": {}, ".bitmaps": {}}}
+	w.lake.Store = store
+	defer func() { w.lake.Store = store.Store }()
+	if conflicts := w.tryMerge("b", "main", threeway.Neither); conflicts != nil {
+		w.Fatal(conflicts)
+	}
+	return store.read[".parquet"].Load(), store.read[".index"].Load()
+}
+
+func TestAMergeCostsWhatTheSourceChanged(t *testing.T) {
+	const rows, step = 50_000, 5000
+	w := newWorld(t, "", write.Create{Inputs: writetest.CSV(0, rows, 1, 0), Key: []string{"id"}})
+	w.lake.Inlining.CommitBytes = 0
+	w.lake.Sizes.FileBytes = 100_000 // so that the first file is not small, and compaction keeps its positions
+	w.branch("b", "main")
+	compact := []writetest.Operation{maintain.Compact{}}
+	const fewBlocks = 100 << 10 // the whole index has 600 kB
+	for i, c := range []struct {
+		name               string
+		onSource, onTarget []writetest.Operation
+		mostIndex          int64
+	}{
+		{name: "an unchanged target", mostIndex: fewBlocks},
+		{name: "deletes", onSource: []writetest.Operation{write.Delete{Inputs: writetest.CSV(100, rows, step, 0)}}, mostIndex: fewBlocks},
+		{name: "a changed target", onTarget: []writetest.Operation{write.Upsert{Inputs: writetest.CSV(99, rows, 100, 1)}}, mostIndex: fewBlocks},
+		{name: "a compacted target", onTarget: compact, mostIndex: fewBlocks},
+		{name: "a sorted target", onTarget: []writetest.Operation{maintain.Compact{SortBy: []string{"v"}}}, mostIndex: 2 * fewBlocks},
+	} {
+		w.do("b", write.Upsert{Inputs: writetest.CSV(i, rows, step, 1)})
+		w.do("b", c.onSource...)
+		w.do("main", c.onTarget...)
+		files := len(w.dataFiles())
+		data, index := w.meteredMerge()
+		if _, commit := w.head("main"); commit.Updated != rows/step || data > 0 || index > c.mostIndex || len(w.dataFiles()) > files {
+			t.Errorf("with %s, a merge of %d updates reads %d bytes of rows and %d of the index, and adds %d files",
+				c.name, commit.Updated, data, index, len(w.dataFiles())-files)
+		}
+	}
+
+	w.do("b", write.Upsert{Inputs: writetest.CSV(50, rows, step, 1)}, maintain.Compact{})
+	if data, index := w.meteredMerge(); data > 10_000 || index > 2*fewBlocks {
+		t.Errorf("with a compacted source, the merge reads %d bytes of rows and %d of the index", data, index)
+	}
+	w.check()
+}
