@@ -3,6 +3,7 @@ package meta
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"lakefs-mount/internal/storage"
@@ -21,10 +22,30 @@ type Branch struct {
 	From    string `json:"from,omitempty"` // the name that the branch it was made from had
 	Created int64  `json:"created"`
 	User    string `json:"user,omitempty"`
+	// Ancestors hold the branch's name log and name records from before it began, the newest part first. The last is main.
+	Ancestors []Era `json:"ancestors,omitempty"`
 	// Writes counts the commits, drops and renames that users have made on the branch, other than merges and maintenance.
 	Writes int64 `json:"writes,omitempty"`
 	// Deleted is set for a branch that has lost its name. Its tables stay until vacuum frees it.
 	Deleted int64 `json:"deleted,omitempty"`
+}
+
+// Era is all that happened on a branch up to a time.
+type Era struct {
+	Branch string `json:"branch,omitempty"` // an id
+	Until  int64  `json:"until"`
+}
+
+// History returns the branch's own era, and then those of its ancestors.
+func (b Branch) History() []Era { return slices.Concat([]Era{{b.ID, math.MaxInt64}}, b.Ancestors) }
+
+// HistoryUntil returns the Ancestors of a branch that begins at a moment of b's history.
+func (b Branch) HistoryUntil(m Moment) []Era {
+	eras := b.History()
+	for i := range eras {
+		eras[i].Until = min(eras[i].Until, m.Time)
+	}
+	return eras
 }
 
 // HasName reports whether the branch has or had a name, in any letter case.
@@ -99,17 +120,30 @@ func (tx *Tx) CountWrite() error {
 	return tx.PutBranch(b)
 }
 
-// branchKinds are the kinds of key that start with a branch id, other than kindBranchTable and kindDeletedBranch.
-var branchKinds = []byte{kindBranchNameTxn, kindLakeTag}
-
 // FreeBranch removes a deleted branch for good. Its tables become dropped tables of no branch, which nothing can undrop.
 func (tx *Tx) FreeBranch(b Branch) error {
 	tables, err := tx.TablesOf(b)
 	for _, t := range tables {
 		err = errors.Join(err, tx.DropTable(t, b.Deleted))
 	}
-	for _, kind := range branchKinds {
-		err = errors.Join(err, tx.deleteAll(tableKey(kind, b.ID)))
+	return errors.Join(err, tx.deleteAll(tableKey(kindLakeTag, b.ID)), tx.kv.Delete(b.key()), tx.forgetEras(b.History()))
+}
+
+// forgetEras removes the name logs and name records of those eras that are in the history of no branch.
+func (tx *Tx) forgetEras(eras []Era) error {
+	living, err := tx.Branches()
+	deleted, deletedErr := tx.DeletedBranches()
+	isNeeded := map[string]bool{}
+	for _, b := range slices.Concat(living, deleted) {
+		for _, era := range b.History() {
+			isNeeded[era.Branch] = true
+		}
 	}
-	return errors.Join(err, tx.kv.Delete(b.key()))
+	err = cmp.Or(err, deletedErr)
+	for _, era := range eras {
+		if err == nil && !isNeeded[era.Branch] {
+			err = errors.Join(tx.deleteAll(nameRecordsOf(era.Branch)), tx.deleteAll(nameLogOf(era.Branch)))
+		}
+	}
+	return err
 }

@@ -91,42 +91,6 @@ func (tx *Tx) PutTxnRecord(table string, c Commit) error {
 	return tx.put(tableKey(kindTxn, table).withText(c.TxnID), c)
 }
 
-// NameTxnRecord finds the result of a drop, undrop or rename by its table name and transaction id.
-func (tx *Tx) NameTxnRecord(name, txnID string) (c Commit, found bool, err error) {
-	k, err := tx.nameTxnKey(name, txnID)
-	if err != nil {
-		return c, false, err
-	}
-	return find[Commit](tx, k)
-}
-
-// NameTxnRecords returns a table name's records whose transaction ids have a prefix. The prefix must end in ASCII.
-func (tx *Tx) NameTxnRecords(name, prefix string) ([]Commit, error) {
-	k, err := tx.nameTxnKey(name, prefix)
-	if err != nil {
-		return nil, err
-	}
-	return collectAll[Commit](tx, k)
-}
-
-// PutNameTxnRecord stores the result of a drop, undrop or rename.
-func (tx *Tx) PutNameTxnRecord(name string, c Commit) error {
-	k, err := tx.nameTxnKey(name, c.TxnID)
-	if err != nil {
-		return err
-	}
-	return tx.put(k, c)
-}
-
-func (tx *Tx) nameTxnKey(name, txnID string) (key, error) {
-	b, err := tx.Branch()
-	k := key{kindNameTxn}
-	if b.ID != "" {
-		k = tableKey(kindBranchNameTxn, b.ID)
-	}
-	return k.withText(foldName(name) + "/" + txnID), err
-}
-
 // Restores returns the restore commits among some versions, newest first. It decodes no other commit.
 func (tx *Tx) Restores(t Table, versions manifest.Span) (restores []Commit, err error) {
 	note := func(k, stored []byte) error {

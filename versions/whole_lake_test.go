@@ -179,3 +179,34 @@ func TestHistoryOfALakeMergesPagesByTime(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestABranchRepeatsTheTransactionsFromBeforeIt(t *testing.T) {
+	ctx, main := t.Context(), newLake(t)
+	branchOf := func(from *Lake, name string) *Lake {
+		must(from.CreateBranch(ctx, name, BranchOptions{}))
+		return must(from.Branch(ctx, name))
+	}
+	table := newTable(t, main, "id int64")
+	must(main.Tag(ctx, "empty", "latest", TagOptions{}))
+	must(table.Append(ctx, jsonInputs(`{"id":1}`), WriteOptions{}))
+	parent := branchOf(main, "parent")
+	earlier := branchOf(parent, "earlier")
+	undo, move := WriteOptions{TxnID: "undo"}, WriteOptions{TxnID: "move"}
+	must(parent.Restore(ctx, "empty", undo))
+	must(parent.Rename(ctx, "t", "u", move))
+	later := branchOf(parent, "later")
+	must(main.DeleteBranch(ctx, "parent", true))
+	must(main.Vacuum(ctx, VacuumOptions{Retain: new(time.Duration)}))
+
+	if must(earlier.Restore(ctx, "empty", undo)).Repeated || must(earlier.Rename(ctx, "t", "u", move)).Repeated {
+		t.Error("a branch has transactions from after it began")
+	}
+	if !must(later.Restore(ctx, "empty", undo)).Repeated || !must(later.Rename(ctx, "t", "u", move)).Repeated {
+		t.Error("a branch lacks transactions from before it began")
+	}
+	must(later.Rename(ctx, "u", "t", WriteOptions{}))
+	if must(later.Rename(ctx, "t", "u", move)).Repeated {
+		t.Error("a rename is a repeat, though the branch has undone it")
+	}
+	expectSound(t, main)
+}

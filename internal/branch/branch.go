@@ -57,6 +57,7 @@ func (op Create) Run(ctx context.Context, l *lake.Lake) (info Info, err error) {
 			return err
 		}
 		b := meta.Branch{ID: lake.RandomID(), Name: op.Name, From: from.Name, Created: tx.Now().UnixMicro(), User: cmp.Or(op.User, lake.ProcessUser())}
+		b.Ancestors = from.HistoryUntil(point.Moment)
 		info = infoOf(b, len(point.Tables), 0)
 		return errors.Join(fork(tx, point, b), copyTags(tx, from, b, point.Moment))
 	})

@@ -71,10 +71,7 @@ func (h *history) start(tx *meta.Tx) error {
 		h.names[t.Origin], h.cursors = t.Name, append(h.cursors, &cursor{t, page})
 	}
 	slices.SortFunc(h.cursors, (*cursor).compare)
-	g, err := ReadGraph(tx)
-	if err == nil {
-		h.log, err = g.nameLog(tx, b.ID)
-	}
+	h.log, err = nameLog(tx, b)
 	return err
 }
 

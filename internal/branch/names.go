@@ -6,29 +6,24 @@ import (
 	"sort"
 
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
 // nameLog returns the name changes in a branch's history, newest first: its own, and those that the branches
 // from which it descends had made by then.
-func (g *Graph) nameLog(tx *meta.Tx, id string) (log []meta.NameChange, _ error) {
-	for until := int64(manifest.Forever); ; {
-		own, err := tx.NameLog(id)
-		if err == nil && id == "" {
-			own, err = withOlderDrops(tx, own)
+func nameLog(tx *meta.Tx, b meta.Branch) (log []meta.NameChange, _ error) {
+	for _, era := range b.History() {
+		part, err := tx.NameLog(era.Branch)
+		if err == nil && era.Branch == "" {
+			part, err = withOlderDrops(tx, part)
 		}
 		if err != nil {
 			return nil, err
 		}
-		log = append(log, slices.DeleteFunc(own, func(c meta.NameChange) bool { return c.Time > until })...)
-		if id == "" {
-			return log, nil
-		}
-		start := g.creation(id).From
-		id, until = start.Branch, min(until, start.Time)
+		log = append(log, slices.DeleteFunc(part, func(c meta.NameChange) bool { return c.Time > era.Until })...)
 	}
+	return log, nil
 }
 
 // withOlderDrops adds to main's name log the drops of earlier releases, which kept no log. They show in the entry of the dropped

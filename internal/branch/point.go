@@ -57,7 +57,7 @@ func pointAt(tx *meta.Tx, b meta.Branch, at time.Time) (p meta.Point, _ error) {
 	if err != nil {
 		return p, err
 	}
-	log, err := g.nameLog(tx, b.ID)
+	log, err := nameLog(tx, b)
 	if err != nil {
 		return p, err
 	}

@@ -106,10 +106,10 @@ func (v *vacuum) isFreeable(ctx context.Context, tx *meta.Tx, entry meta.Table, 
 
 // freeBranch frees a deleted branch once none of its tables is retained or being read.
 func (v *vacuum) freeBranch(ctx context.Context, b meta.Branch) error {
-	isFreed := false
+	isFreed, isSame := false, func(d meta.Branch) bool { return d.ID == b.ID && d.Deleted == b.Deleted }
 	err := v.transact(ctx, func(tx *meta.Tx) error {
 		deleted, err := tx.DeletedBranches()
-		if isFreed = slices.Contains(deleted, b); err != nil || !isFreed { // it may have been brought back meanwhile
+		if isFreed = slices.ContainsFunc(deleted, isSame); err != nil || !isFreed { // it may have been brought back meanwhile
 			return err
 		}
 		tables, err := tx.TablesOf(b)
