@@ -74,9 +74,21 @@ def test_no_more_is_deleted_than_was_meant(lake, terminal):
     terminal.type("DELETE FROM t\r", "...> ")
     terminal.type(CTRL_C, "sql> ")
     terminal.type(";SELECT 4000 + 321;\r", "4321", "sql> ")
-    terminal.type("BEGIN;\rDELETE FROM t;\rROLLBACK;\r", "no transactions", "sql> ")
+    terminal.type("BEGN;\rDELETE FROM t;\rROLLBACK;\r", "expected SELECT", "sql> ")
     terminal.type("DELETE FROM t WHERE\tdone;\r", "t v1: ", "sql> ")
     assert rows(lake, "FROM t") == [(False,), (False,)]
+
+
+def test_a_transaction_shows_in_the_prompt_and_ends_with_it(lake, terminal):
+    terminal.type("BEGIN; CREATE TABLE t (n INT);\r", "sql*> ")
+    terminal.type("INSERT INTO t VALUES (1);\r", "t: 1 inserted, 0 updated, 0 deleted (not committed yet)")
+    terminal.type("COMMIT;\r", "t v0: 1 inserted", "sql> ")
+    terminal.type("BEGIN; DELETE FROM t; SELECT nope;\r", "rolled back", "sql!> ")
+    terminal.type("DELETE FROM t;\r", "end it with ROLLBACK", "sql!> ")
+    terminal.type("ROLLBACK; BEGIN; DELETE FROM t;\r", "1 deleted", "sql*> ")
+    terminal.type(CTRL_D, "ended inside a transaction")
+    terminal.assert_ends(1)
+    assert rows(lake, "FROM t") == [(1,)]
 
 
 def test_ctrl_c_ends_only_the_statement(lake, terminal):

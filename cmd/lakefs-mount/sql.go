@@ -13,8 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql"
 	"lakefs-mount/internal/sql/sqltext"
@@ -44,11 +46,11 @@ func sqlCommand() *cobra.Command {
 		if err := r.flags.parse(cmd); err != nil {
 			return err
 		}
-		lake, err := openLakeWith(versions.OpenOrNew, args[0])
+		opened, err := openLakeWith(versions.OpenOrNew, args[0])
 		if err != nil {
 			return err
 		}
-		if r.session, err = sql.Open(read.TreeOf(lake)); err != nil {
+		if r.session, err = sql.Open(read.TreeOf(opened)); err != nil {
 			return err
 		}
 		defer r.session.Close()
@@ -89,14 +91,23 @@ func (r *sqlRunner) runAll(ctx context.Context, given []string) (err error) {
 			return usagef("the statement is empty; give one, or leave it out for a prompt")
 		}
 	case isTerminal(os.Stdin):
-		return r.prompt(ctx)
+		r.session.ShowsUncommitted = true
+		return r.endInput(r.prompt(ctx))
 	default:
 		err = r.runScript(ctx, os.Stdin)
 	}
-	if err != nil && r.commits > 0 {
+	if err = r.endInput(err); err != nil && r.commits > 0 {
 		return scriptError{err, r.commits}
 	}
 	return err
+}
+
+// endInput rolls back a transaction that is still open. That is a failure, even if the input has ended without an error.
+func (r *sqlRunner) endInput(err error) error {
+	if isOpen, _ := r.session.InTransaction(); isOpen && err == nil {
+		return errors.New("the input ended inside a transaction, so that was rolled back; end it with COMMIT or ROLLBACK")
+	}
+	return r.session.Fail(err)
 }
 
 // runScript runs each statement as soon as it has arrived.
@@ -131,7 +142,7 @@ func (r *sqlRunner) runComplete(ctx context.Context, script *sqltext.Script) err
 	for {
 		statement, err := script.Next()
 		if statement == nil {
-			return err
+			return r.session.Fail(err)
 		}
 		if err := r.run(ctx, statement); err != nil {
 			return err
@@ -147,20 +158,70 @@ func (r *sqlRunner) run(ctx context.Context, statement *sqltext.Fragment) error 
 		}
 	}
 	outcome, err := r.session.Run(ctx, statement, write.Options(options), r.newPrinter)
-	if bar.clear(); err != nil || outcome.Table == "" {
+	if bar.clear(); err != nil {
 		return err
-	}
-	if r.writes++; !outcome.Unchanged && !outcome.Repeated && !outcome.DryRun {
-		r.commits++
 	}
 	out := os.Stdout
 	if r.format != tableFormat { // the summary line must not mix with rows
 		out = os.Stderr
 	}
-	if err := r.flags.report(out, outcome.Table, outcome.Result); err != nil {
-		warn("the write to %s succeeded, but its result could not be printed: %v", outcome.Table, err)
+	switch joint := outcome.Committed; {
+	case joint != nil:
+		r.count(joint.Unchanged || joint.Repeated || joint.DryRun)
+		if err := r.reportCommit(out, *joint); err != nil {
+			warn("the transaction has committed, but its result could not be printed: %v", err)
+		}
+	case outcome.IsUncommitted:
+		fmt.Fprintln(os.Stderr, base.EscapeControls(uncommittedLine(outcome), ""))
+	case outcome.Table != "":
+		r.count(outcome.Unchanged || outcome.Repeated || outcome.DryRun)
+		if err := r.flags.report(out, outcome.Table, outcome.Result); err != nil {
+			warn("the write to %s succeeded, but its result could not be printed: %v", outcome.Table, err)
+		}
 	}
 	return nil
+}
+
+// count counts a write statement, or a whole transaction that has one.
+func (r *sqlRunner) count(changedNothing bool) {
+	if r.writes++; !changedNothing {
+		r.commits++
+	}
+}
+
+func (r *sqlRunner) reportCommit(out io.Writer, result write.JointResult) (err error) {
+	if result.Repeated {
+		warn("transaction %q was done before, so nothing was changed", result.TxnID)
+	}
+	if r.flags.asJSON {
+		return printResult(true, result)
+	}
+	summary := "the transaction is committed"
+	if result.Unchanged {
+		summary += ", and changes no table"
+	}
+	for _, line := range lakeLines(result, summary) {
+		if err == nil {
+			_, err = fmt.Fprintln(out, base.EscapeControls(line, ""))
+		}
+	}
+	return err
+}
+
+// uncommittedLine describes a write inside a transaction, which has no version.
+func uncommittedLine(o sql.Outcome) string {
+	_, effect, _ := strings.Cut(o.Summary(), " ")
+	switch {
+	case o.Unchanged:
+		return o.Table + ": nothing to change"
+	case o.Operation == lake.OpDrop:
+		effect = "dropped"
+	case o.Operation == lake.OpRename:
+		effect = "renamed to " + o.NewName
+	case o.Operation == lake.OpAlter:
+		effect = "altered"
+	}
+	return o.Table + ": " + effect + " (not committed yet)"
 }
 
 const tableFormat = "table"

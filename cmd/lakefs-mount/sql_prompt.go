@@ -27,9 +27,9 @@ func (r *sqlRunner) prompt(ctx context.Context) error {
 		label := laterLabel
 		if !script.IsMidStatement() {
 			editor.remember(lines)
-			label, script, lines = firstLabel, sqltext.Script{}, nil // errors count lines from the statement's first
+			label, script, lines = r.firstLabel(), sqltext.Script{}, nil // errors count lines from the statement's first
 		}
-		line, wasInterrupted, err := editor.read(ctx, label)
+		line, wasInterrupted, err := editor.read(ctx, label, r.firstLabel())
 		if wasInterrupted {
 			editor.remember(lines)
 			script, lines = sqltext.Script{}, nil
@@ -60,7 +60,18 @@ func isQuit(line string) bool {
 	return word == "exit" || word == "quit" || word == `\q` || word == ".quit" || word == ".exit"
 }
 
-const firstLabel, laterLabel = "sql> ", "...> "
+const laterLabel = "...> "
+
+// firstLabel returns the prompt for a new statement. As in psql, a star shows an open transaction, and an exclamation mark a failed one.
+func (r *sqlRunner) firstLabel() string {
+	switch isOpen, hasFailed := r.session.InTransaction(); {
+	case hasFailed:
+		return "sql!> "
+	case isOpen:
+		return "sql*> "
+	}
+	return "sql> "
+}
 
 // lineEditor reads the prompt's lines. Its history is not saved, as statements hold the tables' values.
 type lineEditor struct {
@@ -96,7 +107,7 @@ func (e *lineEditor) open() {
 func (e *lineEditor) close() { _ = e.state.Close() } // it only restores the terminal
 
 // read returns a line. wasInterrupted means that Ctrl-C came first, so the unfinished statement is void.
-func (e *lineEditor) read(ctx context.Context, label string) (line string, wasInterrupted bool, err error) {
+func (e *lineEditor) read(ctx context.Context, label, firstLabel string) (line string, wasInterrupted bool, err error) {
 	for len(e.interrupts) > 0 {
 		<-e.interrupts
 	}

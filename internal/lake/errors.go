@@ -41,3 +41,8 @@ func UnknownIfInDoubt(err error, wayOut string) error {
 
 // NotFound returns an error that matches ErrNotFound.
 func NotFound(format string, args ...any) error { return Errorf(ErrNotFound, format, args...) }
+
+// NotNewest returns the error of a write that expects another version to be the newest.
+func NotNewest(table string, newest, expected int64) error {
+	return Errorf(ErrNotNewest, "the newest version of %s is v%d, not v%d; read it again, then retry", table, newest, expected)
+}

@@ -165,24 +165,25 @@ const Latest = "latest"
 
 // The values of Commit.Operation.
 const (
-	OpCreate    = "create"
-	OpClone     = "clone"
-	OpAppend    = "append"
-	OpOverwrite = "overwrite"
-	OpUpsert    = "upsert"
-	OpDelete    = "delete"
-	OpAlter     = "alter"
-	OpDrop      = "drop"
-	OpUndrop    = "undrop"
-	OpRename    = "rename"
-	OpTag       = "tag"
-	OpCompact   = "compact"
-	OpRestore   = "restore"
-	OpPurge     = "purge"
-	OpMerge     = "merge"
-	OpAttach    = "attach"
-	OpImport    = "import"
-	OpRepair    = "repair" // makes a version only where a fork shares the newest
+	OpCreate      = "create"
+	OpClone       = "clone"
+	OpAppend      = "append"
+	OpOverwrite   = "overwrite"
+	OpUpsert      = "upsert"
+	OpDelete      = "delete"
+	OpAlter       = "alter"
+	OpDrop        = "drop"
+	OpUndrop      = "undrop"
+	OpRename      = "rename"
+	OpTag         = "tag"
+	OpCompact     = "compact"
+	OpRestore     = "restore"
+	OpPurge       = "purge"
+	OpMerge       = "merge"
+	OpTransaction = "transaction" // the COMMIT of SQL
+	OpAttach      = "attach"
+	OpImport      = "import"
+	OpRepair      = "repair" // makes a version only where a fork shares the newest
 )
 
 // VerifiedManifest returns the manifest entries of a version. A lost entry has no checksum

@@ -1,6 +1,11 @@
 package lake
 
-import "context"
+import (
+	"context"
+	"slices"
+
+	"lakefs-mount/meta/kv"
+)
 
 // The names of locks. A table's write lock is named by the table's id. To avoid deadlocks, take the
 // maintenance lock first, then the family lock, the compaction locks, and the write locks last.
@@ -30,4 +35,24 @@ func (l *Lake) SharedLock(ctx context.Context, name string) (unlock func(), err 
 		return nil, err
 	}
 	return db.SharedLock(ctx, name)
+}
+
+// HoldTables shares the family lock, and takes the write locks of the tables with some sorted ids. In the returned
+// context, a write to those tables finds the locks held, and fails if they have been lost.
+func (l *Lake) HoldTables(ctx context.Context, ids []string) (_ context.Context, unlock func(), err error) {
+	db, err := l.Readable(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx = kv.Fenced(ctx)
+	unlockFamily, err := db.SharedLock(ctx, FamilyLock)
+	if err != nil {
+		return nil, nil, err
+	}
+	unlockTables, err := db.Lock(ctx, ids...)
+	if err != nil {
+		unlockFamily()
+		return nil, nil, err
+	}
+	return db.WithHeld(ctx, append(slices.Clip(ids), FamilyLock)...), func() { unlockTables(); unlockFamily() }, nil
 }

@@ -8,6 +8,7 @@ import (
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/sql/transaction"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/evolve"
 )
@@ -65,14 +66,20 @@ func explainAlteration(err error, changes ...sqltext.Change) error {
 }
 
 func (r *run) drop(ctx context.Context, s *sqltext.Drop) (Outcome, error) {
+	if err := r.use(ctx, transaction.Read, s.Table.Text); err != nil {
+		return Outcome{}, err
+	}
 	result, err := write.Drop{IfExists: s.IfExists}.Run(ctx, r.lake.Lake, s.Table.Text, r.options)
-	return Outcome{s.Table.Text, result}, r.explainMissing(s.Table, err)
+	return Outcome{Table: s.Table.Text, Result: result}, r.explainMissing(s.Table, err)
 }
 
 func (r *run) rename(ctx context.Context, s *sqltext.Rename) (Outcome, error) {
+	if err := r.use(ctx, transaction.Read, s.Table.Text, s.NewName.Text); err != nil {
+		return Outcome{}, err
+	}
 	result, err := write.Rename{To: s.NewName.Text}.Run(ctx, r.lake, s.Table.Text, r.options)
 	if errors.Is(err, lake.ErrExists) {
 		err = s.NewName.At.Blame(err)
 	}
-	return Outcome{s.Table.Text, result}, r.explainMissing(s.Table, err)
+	return Outcome{Table: s.Table.Text, Result: result}, r.explainMissing(s.Table, err)
 }

@@ -16,6 +16,9 @@ func (r *run) create(ctx context.Context, s *sqltext.Create) (outcome Outcome, e
 	if outcome, isRepeat, err := r.resultUnderOldName(ctx, s.Table); isRepeat || err != nil {
 		return outcome, err
 	}
+	if err := r.use(ctx, r.accessToWritten(), s.Table.Text); err != nil {
+		return outcome, err
+	}
 	r.tableName, r.written, outcome.Table = s.Table, new(lake.Info), s.Table.Text
 	var op write.Create
 	// If the table exists, the statement is a repeat or an error. The query is then not bound, as what it reads may be gone.

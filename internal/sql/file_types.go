@@ -21,7 +21,7 @@ import (
 // writtenDefinition returns the schema and options of the table that the statement writes, if there is one.
 func (r *run) writtenDefinition(ctx context.Context) (lake.Info, error) {
 	if r.written == nil && r.tableName.Text != "" {
-		table, err := r.table(ctx, r.tableName)
+		table, err := r.tableFor(ctx, r.accessToWritten(), r.tableName)
 		if err != nil {
 			return lake.Info{}, err
 		}

@@ -14,7 +14,7 @@ import (
 
 func (r *run) undrop(ctx context.Context, s *sqltext.Undrop) (Outcome, error) {
 	result, err := write.Undrop{}.Run(ctx, r.lake, s.Table.Text, r.options)
-	return Outcome{s.Table.Text, result}, s.Table.At.Blame(err)
+	return Outcome{Table: s.Table.Text, Result: result}, s.Table.At.Blame(err)
 }
 
 func (r *run) optimize(ctx context.Context, s *sqltext.Optimize) (Outcome, error) {

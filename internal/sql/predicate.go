@@ -47,7 +47,7 @@ func (c *Change) inSession(table *read.Table, options write.Options, do func(*ru
 		return write.Result{}, err
 	}
 	defer s.Close()
-	return do(&run{Session: s, options: options, tableName: sqltext.Name{Text: table.Name}, text: c.text, files: map[string]*file{}})
+	return do(&run{Session: s, lake: s.lake, options: options, tableName: sqltext.Name{Text: table.Name}, text: c.text, files: map[string]*file{}})
 }
 
 // Update makes the assignments in the rows that meet the condition.

@@ -127,14 +127,21 @@ func rowsOf[T any](items []T, cells func(T) []any) iter.Seq2[[]any, error] {
 }
 
 func (r *run) showTables(ctx context.Context) error {
-	if _, err := lake.Open(r.lake.Dir); err != nil {
+	if err := r.checkIsLake(); err != nil {
 		return err
 	}
-	tables, err := r.lake.Tables(ctx)
+	list := r.lake.Tables
+	if r.txn != nil {
+		list = r.txn.Tables
+	}
+	tables, err := list(ctx)
 	if err != nil {
 		return err
 	}
 	return r.printRows("name string, version int64, rows int64, updated timestamptz", rowsOf(tables, func(t lake.Info) []any {
+		if t.Version < 0 { // the open transaction has created the table
+			return []any{t.Name, "", t.Rows, ""}
+		}
 		return []any{t.Name, t.Version, t.Rows, t.Updated.String()}
 	}))
 }
@@ -168,7 +175,7 @@ func (r *run) describe(ctx context.Context, s *sqltext.Describe) error {
 }
 
 func (r *run) history(ctx context.Context, s *sqltext.History) error {
-	table, err := r.table(ctx, s.Table)
+	table, err := r.committedTable(ctx, s.Table)
 	if err != nil {
 		return err
 	}

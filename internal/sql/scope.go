@@ -11,6 +11,7 @@ import (
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/sql/transaction"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/schema"
 )
@@ -70,19 +71,27 @@ func (r *run) names() (names []string) {
 }
 
 func (sc *scope) openTables() error {
-	tables, err := sc.lake.Relations(sc.ctx, sc.names())
+	names := sc.names()
+	if err := sc.use(sc.ctx, transaction.Mention, names...); err != nil {
+		return err
+	}
+	tables, err := sc.lake.Relations(sc.ctx, names)
 	for name, rows := range tables {
-		if err == nil {
-			sc.tables[schema.Fold(name)] = &rows.Projection.Layout.Schema
-			err = sc.engine.Exec(sc.ctx, "CREATE OR REPLACE VIEW "+sqltext.Quote(name)+" AS "+sc.queryOf(rows))
+		sc.tables[schema.Fold(name)] = &rows.Projection.Layout.Schema
+		table, query := sc.queryOf(rows)
+		if err := sc.engine.Exec(sc.ctx, "CREATE OR REPLACE VIEW "+sqltext.Quote(name)+" AS "+query); err != nil {
+			return err
+		}
+		if sc.txn != nil { // a name may as well be a column's, and only DuckDB can tell
+			table.OnBind = func() { sc.txn.Raise(transaction.Read, name) }
 		}
 	}
 	return err
 }
 
-func (sc *scope) queryOf(rows *read.Rows) string {
+func (sc *scope) queryOf(rows *read.Rows) (*duck.Table, string) {
 	table, call := sc.register(write.Indexed(rows).Relation, false)
-	return fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s", sqltext.Quote(table.RowIDColumn), call)
+	return table, fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s", sqltext.Quote(table.RowIDColumn), call)
 }
 
 // register registers rows with the engine, and returns their table and the SQL that reads it.

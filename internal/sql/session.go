@@ -2,7 +2,8 @@
 //
 // A statement makes at most one commit, and a statement that fails changes nothing. If it reads the table that it
 // writes, it does so under that table's write lock, so no other write comes between. It sees the newest versions
-// of all tables as of one moment. A value is stored only if its conversion loses nothing.
+// of all tables as of one moment. A value is stored only if its conversion loses nothing. Between BEGIN and COMMIT,
+// statements run in just the same way, but on the private tables of package transaction.
 //
 // Package sqltext parses a statement's outline and builds queries around the user's expressions. Package duck runs
 // those queries. For an UPDATE, a DELETE or a MERGE, DuckDB returns only row ids and the assigned values. The rest
@@ -24,16 +25,21 @@ import (
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/sql/transaction"
 	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/write"
 )
 
 // Session runs statements one at a time, and keeps their settings. The caller must close it.
 type Session struct {
+	// ShowsUncommitted makes Run return the outcomes of the writes inside a transaction. A transaction that conflicts is then not run again.
+	ShowsUncommitted bool
+
 	lake   *read.Tree
 	engine duck.Engine
 	spill  localfs.SpillFolder
-	script string // the session's first transaction id, which identifies its script
+	script string           // the session's first transaction id, which identifies its script
+	txn    *openTransaction // nil outside a transaction
 }
 
 // Open starts a session. In a build without cgo it fails, saying so.
@@ -60,8 +66,9 @@ func newSpillFolder(tree *read.Tree) (localfs.SpillFolder, error) {
 	return localfs.NewSpillFolder(os.TempDir()) // the lake is not on disk yet, or is not ours to write
 }
 
-// Close frees the engine and its files.
+// Close rolls back any open transaction, and frees the engine and its files.
 func (s *Session) Close() {
+	s.Rollback()
 	s.engine.Close()
 	s.spill.Remove()
 }
@@ -76,11 +83,16 @@ type Printer interface {
 type Outcome struct {
 	Table string
 	write.Result
+	// IsUncommitted marks a write inside a transaction. Its version and its time mean nothing.
+	IsUncommitted bool
+	// Committed is the only field set by the COMMIT of a transaction that has a write.
+	Committed *write.JointResult
 }
 
 // run is the state of one running statement.
 type run struct {
 	*Session
+	lake    *read.Tree // the session's, or inside a transaction its private tables
 	options write.Options
 	print   func(*batch.Layout) Printer
 	// tableName is the table that the statement writes, and text is all the SQL that the user gave.
@@ -98,17 +110,51 @@ type run struct {
 
 // Run runs one statement. Rows go to a printer, and an error points into the statement.
 func (s *Session) Run(ctx context.Context, fragment *sqltext.Fragment, options write.Options, printer func(*batch.Layout) Printer) (Outcome, error) {
-	statement, all, err := sqltext.Parse(fragment)
+	p, err := parse(fragment, options)
 	if err != nil {
-		return Outcome{}, err
+		return Outcome{}, s.Fail(err)
 	}
+	s.script = cmp.Or(s.script, options.TxnID)
+	var outcome Outcome
+	switch statement := p.statement.(type) {
+	case *sqltext.Begin:
+		err = s.begin(ctx, statement, options)
+	case *sqltext.Commit:
+		outcome, err = s.commit(ctx, options)
+	case *sqltext.Rollback:
+		if s.txn == nil {
+			err = errNoTransaction
+		}
+		s.Rollback()
+	default:
+		if s.txn != nil {
+			outcome, err = s.runInside(ctx, p, printer)
+		} else {
+			outcome, err = s.execute(ctx, s.lake, p, printer)
+		}
+	}
+	return outcome, s.Fail(p.all.Blame(err))
+}
+
+// parsed is a statement that is ready to run.
+type parsed struct {
+	fragment  *sqltext.Fragment
+	options   write.Options
+	statement sqltext.Statement
+	all       sqltext.Span
+}
+
+func parse(fragment *sqltext.Fragment, options write.Options) (parsed, error) {
+	statement, all, err := sqltext.Parse(fragment)
+	return parsed{fragment, options, statement, all}, err
+}
+
+// execute runs a statement on the tables of a tree.
+func (s *Session) execute(ctx context.Context, tree *read.Tree, p parsed, printer func(*batch.Layout) Printer) (Outcome, error) {
 	ctx, done := lake.Reading(ctx)
 	defer done()
-	s.script = cmp.Or(s.script, options.TxnID)
-	ctx = write.InScript(ctx, s.script)
-	r := &run{Session: s, options: options, print: printer, statement: statement, text: []sqltext.Span{all}, files: map[string]*file{}}
-	outcome, err := r.dispatchUntilTyped(ctx)
-	return outcome, all.Blame(err)
+	r := &run{Session: s, lake: tree, options: p.options, print: printer, statement: p.statement, text: []sqltext.Span{p.all}, files: map[string]*file{}}
+	return r.dispatchUntilTyped(write.InScript(ctx, s.script))
 }
 
 func (r *run) dispatch(ctx context.Context) (Outcome, error) {
@@ -160,6 +206,13 @@ func (r *run) notice(text string) {
 }
 
 func (r *run) table(ctx context.Context, name sqltext.Name) (*read.Table, error) {
+	return r.tableFor(ctx, transaction.Read, name)
+}
+
+func (r *run) tableFor(ctx context.Context, access transaction.Access, name sqltext.Name) (*read.Table, error) {
+	if err := r.use(ctx, access, name.Text); err != nil {
+		return nil, err
+	}
 	table, err := r.lake.Find(ctx, name.Text)
 	return table, name.At.Blame(r.explainMissing(name, err))
 }
@@ -173,10 +226,19 @@ func (r *run) explainMissing(name sqltext.Name, err error) error {
 }
 
 func (r *run) noTable(name string) error {
-	if _, err := lake.Open(r.lake.Dir); err != nil {
+	if err := r.checkIsLake(); err != nil {
 		return err
 	}
 	return fmt.Errorf("table %q %w in %s; SHOW TABLES lists them", name, lake.ErrNotFound, r.lake.Address())
+}
+
+// checkIsLake fails if the folder is no lake, unless the open transaction may be about to start one.
+func (r *run) checkIsLake() error {
+	if r.txn != nil && r.txn.hasWrites {
+		return nil
+	}
+	_, err := lake.Open(r.lake.Dir)
+	return err
 }
 
 // resultUnderOldName finds the first result of a statement that a script repeats after it has dropped or renamed the table.
@@ -193,7 +255,7 @@ func (r *run) write(ctx context.Context, name sqltext.Name, do func(*read.Table)
 	if outcome, isRepeat, err := r.resultUnderOldName(ctx, name); isRepeat || err != nil {
 		return outcome, err
 	}
-	table, err := r.table(ctx, name)
+	table, err := r.tableFor(ctx, r.accessToWritten(), name)
 	if r.tableName = name; err != nil {
 		return Outcome{}, err
 	}

@@ -28,7 +28,14 @@ type console struct {
 }
 
 func newConsole(t testing.TB, setup ...string) console {
-	dir := t.TempDir()
+	c := consoleIn(t, t.TempDir())
+	for _, statement := range setup {
+		c.must(statement)
+	}
+	return c
+}
+
+func consoleIn(t testing.TB, dir string) console {
 	opened, err := lake.OpenOrNew(dir)
 	if err != nil {
 		t.Fatal(err)
@@ -38,11 +45,7 @@ func newConsole(t testing.TB, setup ...string) console {
 		t.Fatal(err)
 	}
 	t.Cleanup(session.Close)
-	c := console{t, session, dir}
-	for _, statement := range setup {
-		c.must(statement)
-	}
-	return c
+	return console{t, session, dir}
 }
 
 // try returns a query's rows as CSV with a space after each row and no header, or the counts of a write.
@@ -51,8 +54,17 @@ func (c console) try(statement string) (string, error) {
 	outcome, err := c.Run(c.Context(), &sqltext.Fragment{Text: statement}, write.Options{}, func(layout *batch.Layout) Printer {
 		return textio.NewWriter(&out, layout, textio.CSV)
 	})
+	counts := func(r write.Result) string {
+		return fmt.Sprintf("v%d +%d ~%d -%d", r.Version, r.Inserted, r.Updated, r.Deleted)
+	}
 	if outcome.Table != "" {
-		return fmt.Sprintf("v%d +%d ~%d -%d", outcome.Version, outcome.Inserted, outcome.Updated, outcome.Deleted), err
+		return counts(outcome.Result), err
+	} else if outcome.Committed != nil {
+		var tables []string
+		for _, table := range outcome.Committed.Tables {
+			tables = append(tables, table.Table+" "+counts(table.Result))
+		}
+		return strings.Join(tables, ", "), err
 	}
 	_, rows, _ := strings.Cut(out.String(), "\n")
 	return strings.Join(strings.Fields(rows), " "), err

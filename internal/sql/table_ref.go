@@ -27,7 +27,8 @@ func (sc *scope) resolve(t sqltext.TableRef) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		return sc.queryOf(rows), nil
+		_, query := sc.queryOf(rows)
+		return query, nil
 	})
 }
 
@@ -48,7 +49,7 @@ func (sc *scope) nameRows(t sqltext.TableRef, makeQuery func() (string, error)) 
 }
 
 func (sc *scope) version(t sqltext.TableRef) (*read.Rows, error) {
-	table, err := sc.table(sc.ctx, t.Table)
+	table, err := sc.committedTable(sc.ctx, t.Table)
 	if err != nil {
 		return nil, err
 	}
@@ -103,14 +104,14 @@ func (sc *scope) changes(t sqltext.TableRef) (*read.Rows, error) {
 			return nil, argument.Errorf("this is null; give a version or a time, or use changes(), where null is an open end")
 		}
 	}
-	table, err := sc.table(sc.ctx, sqltext.Name{Text: texts[0], At: t.Changes[0]})
+	table, err := sc.committedTable(sc.ctx, sqltext.Name{Text: texts[0], At: t.Changes[0]})
 	if err == nil && isTableChanges {
 		texts[1], texts[2], err = sc.deltaRange(table, t.Changes[1:], texts[1:])
 	}
 	if err != nil {
 		return nil, t.Changes[1].Blame(err)
 	}
-	rows, err := sc.lake.Rows(sc.ctx, fmt.Sprintf("%s/changes/%s..%s", table.Name, texts[1], cmp.Or(texts[2], "latest")))
+	rows, err := table.Tree.Rows(sc.ctx, fmt.Sprintf("%s/changes/%s..%s", table.Name, texts[1], cmp.Or(texts[2], "latest")))
 	return rows, t.Changes[1].Blame(err)
 }
 
@@ -150,7 +151,7 @@ func (sc *scope) rangeEnd(table *read.Table, at sqltext.Span, text string) (e ra
 
 // timeUnlessTag is fixTime, unless the table has a tag of that name.
 func (sc *scope) timeUnlessTag(table *read.Table, text string) (string, error) {
-	if _, err := sc.lake.Resolve(sc.ctx, table.Name+"/tags/"+text); !errors.Is(err, lake.ErrNotFound) {
+	if _, err := table.Tree.Resolve(sc.ctx, table.Name+"/tags/"+text); !errors.Is(err, lake.ErrNotFound) {
 		return text, err
 	}
 	return sc.fixTime(text)

@@ -55,6 +55,7 @@ func (t *Txn) Commit(ctx context.Context, needs Needs, effectOn func(Head) (Effe
 	} else if repeats != nil {
 		return ResultOf(*repeats, t.Options, true), nil
 	}
+	p.change.firstNull = p.change.firstNull && !t.Table.Lake.IsPrivate() // its notice names a version, so it waits for the real commit
 	p.change.notice(t.Options)
 	return ResultOf(p.change.commit, t.Options, false), nil
 }
@@ -175,7 +176,7 @@ func (c *change) save(tx *meta.Tx, objects []inline.Object, putTable func(meta.T
 	if c.commit.Unchanged {
 		return nil
 	}
-	if !slices.Contains([]string{lake.OpCompact, lake.OpPurge, lake.OpMerge}, c.commit.Operation) {
+	if c.commit.Merged == nil && c.commit.Operation != lake.OpCompact && c.commit.Operation != lake.OpPurge { // SQL's MERGE has the operation of a merge
 		if err := tx.CountWrite(); err != nil {
 			return err
 		}

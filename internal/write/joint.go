@@ -75,6 +75,7 @@ func (j *Joint) Run(ctx context.Context, operation func(context.Context) (JointR
 	if result, isRepeat, err := j.Repeated(ctx); isRepeat || err != nil {
 		return result, err
 	}
+	defer noticeNewLake(j.Lake, j.Options, j.Options.DryRun)()
 	result, err := operation(ctx)
 	if err != nil && !j.mayExist { // a twin may have committed while this one waited for its locks, and so have caused the error
 		if first, isRepeat, _ := j.Repeated(ctx); isRepeat {
@@ -103,7 +104,7 @@ func (j *Joint) Repeated(ctx context.Context) (_ JointResult, isRepeat bool, err
 	}
 	var first meta.JointRecord
 	err = j.Lake.View(ctx, func(tx *meta.Tx) (err error) {
-		first, isRepeat, err = findJoint(tx, j.Options.TxnID, j.script)
+		first, isRepeat, err = findJoint(tx, j.Options.TxnID, scriptOf(ctx))
 		return err
 	})
 	if err == nil && isRepeat && !j.Options.DryRun { // that commit may have been killed before it was durable
@@ -158,6 +159,14 @@ func (j *Joint) propose(p *proposal, on State) Result {
 	counts := p.effect
 	counts.Files = edit.Files{} // newChange would date them
 	return ResultOf(newChange(on, counts, p.record, 0, p.txn.newEntry != nil).commit, j.Options, false)
+}
+
+// EachEffect visits the effects that have been set aside, each with its table as the write found it.
+func (j *Joint) EachEffect(visit func(meta.Table, Effect) error) (err error) {
+	for i := 0; i < len(j.proposals) && err == nil; i++ {
+		err = visit(j.proposals[i].txn.Start.Entry, j.proposals[i].effect)
+	}
+	return err
 }
 
 func (j *Joint) atEnd(cleanup func(mayExist bool)) {
@@ -257,6 +266,13 @@ func (j *Joint) save(tx *meta.Tx, r meta.JointRecord) error {
 	}
 	if r.TxnID == "" {
 		return nil
+	}
+	for _, m := range r.Members { // ResultUnderOldName needs these
+		if m.Operation == lake.OpDrop || m.Operation == lake.OpRename {
+			if err := tx.PutNameTxnRecord(m.Name, m.Commit); err != nil {
+				return err
+			}
+		}
 	}
 	return tx.PutJointRecord(r)
 }

@@ -78,7 +78,7 @@ func (t *Txn) entry(tx *meta.Tx) (meta.Table, error) {
 
 func (o *Options) checkNewest(table string, head int64) error {
 	if want := o.IfVersion; want != nil && *want != head {
-		return lake.Errorf(lake.ErrNotNewest, "the newest version of %s is v%d, not v%d; read it again, then retry", table, head, *want)
+		return lake.NotNewest(table, head, *want)
 	}
 	return nil
 }

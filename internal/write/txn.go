@@ -84,7 +84,7 @@ func (t *Txn) Run(ctx context.Context, operation func(context.Context) (Result, 
 	if err := t.startPending(ctx); err != nil {
 		return Result{}, err
 	}
-	if t.newEntry != nil {
+	if t.newEntry != nil && t.joint == nil {
 		defer noticeNewLake(t.Table.Lake, t.Options, t.Options.DryRun)()
 	}
 	result, err := operation(ctx)

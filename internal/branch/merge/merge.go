@@ -132,8 +132,8 @@ type Apply struct {
 	Operation    string
 	// Check may refuse the merge. It is called once the target's tables are locked, and again in the commit's transaction.
 	Check func(*meta.Tx) error
-	// Names, if set, is called with the objects that the commit is about to name, some of which may be the source's.
-	Names func(object string)
+	// Accept sees the effect on each table before the commit, and may refuse it. The effect may name objects of the source.
+	Accept func(meta.Table, write.Effect) error
 }
 
 // Snapshot is a point, and the lake that has the metadata of its tables.
@@ -151,7 +151,7 @@ func (op Apply) Run(ctx context.Context, target *lake.Lake, options write.Option
 		if m.source, err = op.Source.lease(ctx); err != nil {
 			return write.JointResult{}, err
 		}
-		m.check, m.names = op.Check, op.Names
+		m.check, m.accept = op.Check, op.Accept
 		return m.runOnTarget(ctx)
 	})
 }

@@ -46,7 +46,6 @@ func (m *merger) mergeTable(ctx context.Context, t *table) error {
 			if err != nil || m.conflicts.err.Count > 0 || m.unsettled[t.origin] || !e.Touches {
 				return write.Effect{LastSeq: h.Entry.LastSeq, Runs: h.Runs, Definition: h.Definition, Stale: e.Stale}, err
 			}
-			m.noteNames(e)
 			return e, nil
 		})
 	})

@@ -11,9 +11,7 @@ import (
 	"lakefs-mount/internal/branch"
 	"lakefs-mount/internal/branch/merge/threeway"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write"
-	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
@@ -30,7 +28,7 @@ type merger struct {
 	nameRecords []write.NameRecord // of the source, for the target to keep
 	check       func(*meta.Tx) error
 	finish      func(tx *meta.Tx, micros int64) error
-	names       func(object string)
+	accept      func(meta.Table, write.Effect) error
 
 	tables    []*table
 	conflicts conflicts
@@ -75,8 +73,21 @@ func (m *merger) readTarget(ctx context.Context, tx *meta.Tx) (meta.Moment, erro
 	return point.Moment, err
 }
 
+// runOnTarget is run for a merge that leaves no link. It needs only the target's tables that share an origin or a name with the other sides.
 func (m *merger) runOnTarget(ctx context.Context) (write.JointResult, error) {
-	_, err := meta.Query(ctx, m.joint.Lake, func(tx *meta.Tx) (meta.Moment, error) { return m.readTarget(ctx, tx) })
+	origins, names := map[string]bool{}, map[string]bool{}
+	for _, v := range slices.Concat(m.base.tables, m.source.tables) {
+		origins[v.entry.Origin], names[schema.Fold(v.entry.Name)] = true, true
+	}
+	err := m.joint.Lake.View(ctx, func(tx *meta.Tx) error {
+		point, err := branch.Now(tx)
+		if err != nil {
+			return err
+		}
+		point.Tables = slices.DeleteFunc(point.Tables, func(t meta.TableAt) bool { return !origins[t.Origin] && !names[schema.Fold(t.Name)] })
+		m.target, err = leasePoint(ctx, m.joint.Lake, tx, point)
+		return err
+	})
 	if err != nil {
 		return write.JointResult{}, err
 	}
@@ -125,6 +136,11 @@ func (m *merger) run(ctx context.Context) (none write.JointResult, err error) {
 	}
 	if m.conflicts.err.Count > 0 {
 		return none, &m.conflicts.err
+	}
+	if m.accept != nil {
+		if err := m.joint.EachEffect(m.accept); err != nil {
+			return none, err
+		}
 	}
 	return m.joint.Commit(ctx, m.checkPlan, func(tx *meta.Tx, micros int64) error {
 		if err := m.keepRecords(tx); err != nil || m.finish == nil {
@@ -307,12 +323,6 @@ func (m *merger) bring(ctx context.Context, t *table) error {
 	if _, err := (write.Clone{From: from, Version: fmt.Sprint(source.number), KeepsOrigin: true}).RunIn(ctx, txn); err != nil {
 		return err
 	}
-	if m.names != nil {
-		if err := source.load(ctx); err != nil {
-			return err
-		}
-		m.noteNames(write.Effect{Files: edit.Files{Added: manifest.Files(source.files)}, Runs: source.runs})
-	}
 	return m.findRecords(ctx, t)
 }
 
@@ -321,16 +331,4 @@ func (m *merger) mergedFrom(source *version) *meta.Merged {
 		return nil
 	}
 	return &meta.Merged{Branch: m.sourceName, Version: source.number}
-}
-
-func (m *merger) noteNames(e write.Effect) {
-	if m.names == nil {
-		return
-	}
-	for object := range e.Objects() {
-		m.names(object)
-	}
-	for _, run := range e.Runs {
-		m.names(run.Object)
-	}
 }

@@ -69,6 +69,8 @@ type Table struct {
 	HasRowIDs   bool
 	// Progress, if set, receives the number of rows in each batch that is read. It may be called on any goroutine.
 	Progress func(rows int64)
+	// OnBind, if set, is called whenever DuckDB finds that a query refers to the table.
+	OnBind func()
 
 	// LostDigits names a column whose nanoseconds were cut off in a query where only the last digits of the result depend on them.
 	LostDigits atomic.Pointer[string]

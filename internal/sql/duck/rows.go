@@ -125,6 +125,9 @@ func (e *engine) bind(info db.BindInfo) {
 		return
 	}
 	table := e.tables[db.GetInt64(argument)]
+	if table.OnBind != nil {
+		table.OnBind()
+	}
 	rowID := schema.Field{Name: table.RowIDColumn, Type: schema.Type{Kind: schema.Int64}}
 	columns, rows := append([]schema.Field{rowID}, table.Layout.Schema.Fields...), table.Estimate
 	if table.Feed == nil {

@@ -1,7 +1,7 @@
 package sqltext
 
 // Statement is a pointer to one of Query, Explain, Setting, Insert, Edit, Create, Alter, Rename, Drop, Undrop,
-// Optimize, Vacuum, Restore, ShowTables, Describe and History.
+// Optimize, Vacuum, Restore, ShowTables, Describe, History, Begin, Commit and Rollback.
 type Statement any
 
 // Query is a statement that DuckDB runs as it is.
@@ -11,7 +11,10 @@ type Query struct{ Text Span }
 type Explain struct{ Text Span }
 
 // Setting is a SET, which holds for the statements that follow.
-type Setting struct{ Text Span }
+type Setting struct {
+	Text     Span
+	Variable string // the name, if it sets or resets a variable
+}
 
 // ShowTables is SHOW TABLES.
 type ShowTables struct{}
@@ -87,13 +90,19 @@ func (p *parser) statement() Statement {
 		return &ShowTables{}
 	case p.take("DESCRIBE", "DESC", "SHOW COLUMNS FROM", "SHOW COLUMNS IN"):
 		return p.describe()
-	case p.sees("RESET VARIABLE"):
-		return &Setting{p.whole()}
+	case p.take("BEGIN TRANSACTION", "BEGIN WORK", "BEGIN", "START TRANSACTION"):
+		return p.begin()
+	case p.take("COMMIT", "END"):
+		return p.end(new(Commit))
+	case p.take("ROLLBACK", "ABORT"):
+		return p.end(new(Rollback))
+	case p.take("SET VARIABLE", "RESET VARIABLE"):
+		return &Setting{Variable: p.takeName("a variable").Text, Text: p.whole()}
 	case p.take("SET"):
-		if !p.sees("VARIABLE", "TimeZone", "TIME ZONE", "memory_limit", "threads") {
+		if !p.sees("TimeZone", "TIME ZONE", "memory_limit", "threads") {
 			p.fail("expected TimeZone, memory_limit, threads or VARIABLE; a table's options are set with ALTER TABLE")
 		}
-		return &Setting{p.whole()}
+		return &Setting{Text: p.whole()}
 	case p.take("EXPLAIN ANALYZE", "EXPLAIN"):
 		if p.with(); !p.sees(queryStarts...) {
 			p.fail("only a query can be explained; to try a write, use --dry-run")
@@ -102,12 +111,11 @@ func (p *parser) statement() Statement {
 	case p.sees(queryStarts...):
 		return &Query{p.whole()}
 	}
-	p.refuse("each statement is a commit of its own, so there are no transactions; for several changes in one commit, use MERGE",
-		"BEGIN", "START", "COMMIT", "ROLLBACK", "ABORT")
+	p.refuse(noSavepoints, "SAVEPOINT", "RELEASE")
 	p.refuse("COPY is not supported; load with INSERT INTO t FROM 'file', and save a result with --format csv", "COPY")
 	p.refuse("extensions are not supported; local Parquet, CSV and JSON files need none", "INSTALL", "LOAD")
 	p.fail("expected SELECT, INSERT, UPDATE, DELETE, MERGE, TRUNCATE, CREATE TABLE, ALTER TABLE, DROP TABLE, " +
-		"UNDROP TABLE, OPTIMIZE, VACUUM, RESTORE, SHOW TABLES, DESCRIBE or SET")
+		"UNDROP TABLE, OPTIMIZE, VACUUM, RESTORE, SHOW TABLES, DESCRIBE, SET, BEGIN, COMMIT or ROLLBACK")
 	return nil
 }
 
