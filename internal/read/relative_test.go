@@ -96,4 +96,8 @@ func TestAnOldTagThatLooksLikeARelativeTimeStillResolves(t *testing.T) {
 			t.Errorf("%s has %v, want %v", path, got, want)
 		}
 	}
+	must(write.Tag{Name: "1h ago", Version: "v2", Force: true}.Run(t.Context(), table.Table, write.Options{}))
+	if got := must(table.Snapshot(t.Context(), "1h ago")).Commit.Version; got != 2 {
+		t.Errorf("the moved tag gives v%d, want v2", got)
+	}
 }

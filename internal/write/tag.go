@@ -18,18 +18,21 @@ type Tag struct {
 
 // Run commits the operation. It makes no version, and the result has the one that is named.
 func (op Tag) Run(ctx context.Context, table *lake.Table, options Options) (Result, error) {
-	if err := lake.CheckTagName(op.Name); err != nil {
-		return Result{}, err
-	}
 	if op.Force { // a range between tags is gone once its start has moved past its end
 		defer table.Lake.AwaitLookups()
 	}
 	return retag(ctx, table, options, func(tx *meta.Tx, entry meta.Table, record *meta.Commit) (func() error, error) {
+		old, exists, err := tx.Tag(entry.ID, op.Name)
+		if err == nil && !exists { // a tag of an earlier release may look like a relative time, and still moves
+			err = lake.CheckTagName(op.Name)
+		}
+		if err != nil {
+			return nil, err
+		}
 		c, err := lake.FindVersion(tx, entry, op.Version)
 		if err != nil {
 			return nil, err
 		}
-		old, exists, err := tx.Tag(entry.ID, op.Name)
 		record.Version, record.Rows, record.Unchanged = c.Version, c.Rows, exists && old.Version == c.Version
 		if exists && !record.Unchanged && !op.Force {
 			err = lake.Errorf(lake.ErrExists, "the tag %q names v%d of %s; move it with --force, or choose another name", op.Name, old.Version, entry.Name)
