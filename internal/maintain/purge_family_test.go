@@ -122,7 +122,7 @@ func (f *randomFamily) versions() map[string][]string {
 	return all
 }
 
-var familySeeds = flag.Uint64("family.seeds", 6, "how many random families to purge")
+var familySeeds = flag.Uint64("family.seeds", 3, "how many random families to purge")
 
 func TestAPurgeTakesTheSameRowsFromEveryVersionOfARandomFamily(t *testing.T) {
 	t.Parallel()

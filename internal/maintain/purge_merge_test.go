@@ -3,6 +3,7 @@ package maintain_test
 import (
 	"testing"
 
+	"lakefs-mount/internal/branch"
 	"lakefs-mount/internal/branch/merge"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/write"
@@ -57,7 +58,7 @@ func TestAPurgeAloneLeavesNothingToMerge(t *testing.T) {
 	}
 }
 
-func TestAPurgeErasesAMergesMessageInEveryTableThatItChanged(t *testing.T) {
+func TestAPurgeErasesTheMessagesOfMergesAndLakeTagsInAllTheirTables(t *testing.T) {
 	t.Parallel()
 	l := newTables(t, "id int, v string", byID, row(0, "v", "kept"))
 	must(write.Create{Inputs: csvRows(0, 1, 1, 0)}.Run(t.Context(), l.Lake, "other", write.Options{}))
@@ -65,6 +66,8 @@ func TestAPurgeErasesAMergesMessageInEveryTableThatItChanged(t *testing.T) {
 	l.do("b:t", upsert(row(1, "v", secret)))
 	l.do("b:other", write.Append{Inputs: csvRows(1, 2, 1, 0)})
 	l.merge("b", write.Options{Message: "add " + secret, User: secret, TxnID: "merge"})
+	must(branch.Tag{Name: "checked", When: lake.Latest}.Run(t.Context(), l.Lake, write.Options{Message: "with " + secret}))
+	l.branch("later", "")
 	l.purge("t", "v")
 	l.expectErased()
 	if r := l.merge("b", write.Options{TxnID: "merge"}); !r.Repeated || r.Tables[0].Message != "add (purged)" {

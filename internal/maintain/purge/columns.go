@@ -12,6 +12,7 @@ import (
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/meta"
+	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
@@ -19,7 +20,7 @@ import (
 type columns struct {
 	newest      meta.Definition
 	definitions map[int64]meta.Definition // by version
-	// unlisted are the schemas of its files. A clone or a merge may have brought columns that no definition of the table has.
+	// unlisted are the schemas that its files have and none of its definitions has. A clone or a merge may have brought those files.
 	unlisted []schema.Schema
 	// spanning is a definition that holds rows of any age. shadowed are the dropped columns that it lacks, since other
 	// columns have their names now.
@@ -52,17 +53,23 @@ func (f *family) readColumns(ctx context.Context) error {
 	stored := map[uint64]schema.Schema{}
 	for _, m := range f.members {
 		seen := map[uint64]bool{}
+		for _, d := range m.definitions {
+			fingerprint, err := parquetio.SchemaFingerprint(d.Schema)
+			if seen[fingerprint] = true; err != nil {
+				return err
+			}
+		}
 		for _, file := range slices.Backward(m.files) {
-			if _, isRead := stored[file.Fingerprint]; !isRead {
+			if seen[file.Fingerprint] {
+				continue
+			} else if _, isRead := stored[file.Fingerprint]; !isRead {
 				projection, err := view.StoredProjection(ctx, f.txn.Pending, file.Blob)
 				if err != nil {
 					return err
 				}
 				stored[file.Fingerprint] = projection.Layout.Schema
 			}
-			if !seen[file.Fingerprint] {
-				seen[file.Fingerprint], m.unlisted = true, append(m.unlisted, stored[file.Fingerprint])
-			}
+			seen[file.Fingerprint], m.unlisted = true, append(m.unlisted, stored[file.Fingerprint])
 		}
 		m.span()
 	}

@@ -152,6 +152,7 @@ func (f *family) start(ctx context.Context, first meta.Table) error {
 		return err
 	})
 	if err == nil {
+		slices.SortStableFunc(f.members[1:], func(a, b *member) int { return cmp.Compare(a.place.Branch.Created, b.place.Branch.Created) })
 		err = f.listObjects(ctx)
 	}
 	if err == nil {

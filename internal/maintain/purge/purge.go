@@ -281,7 +281,7 @@ func (p *purger) predictObstacles(ctx context.Context, s *inventory.Session, fam
 
 // noticeUnreached tells the user of the copies that are outside the lake.
 func (p *purger) noticeUnreached() {
-	p.options.Noticef("a purge cannot reach backups, exports, other tables, or files that are still open")
+	p.options.Noticef("a purge cannot reach backups, exports, unrelated tables, or files that are still open")
 	if p.table.Lake.Settings.IsShared() {
 		p.options.Noticef("nor the database's backups")
 	}
