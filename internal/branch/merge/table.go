@@ -197,11 +197,7 @@ func (t *tableMerge) findRevived(ctx context.Context) (reinterprets bool, err er
 		// A conversion there and back may have changed how a text is spelt.
 		isRespelt := on != nil && source.descendsFrom(base) && len(source.definition.Conversions.After(base.number).Types(on.ID)) > 2 &&
 			on.Type.Kind == schema.String
-		isRestored := on != nil && f.revived && (f.on[targetSide] == nil || f.ID != on.ID)
-		if len(base.definition.Key) == 0 && (isRespelt || isRestored) {
-			return false, errNoBase // without a key, only a row that was written anew has new values
-		}
-		reinterprets = reinterprets || f.revived
+		reinterprets = reinterprets || f.revived || isRespelt && len(base.definition.Key) == 0
 	}
 	return reinterprets, nil
 }

@@ -51,7 +51,7 @@ func (t *table) run(script string) {
 		case "compact":
 			t.do(maintain.Compact{SortBy: []string{"v"}})
 		case "convert":
-			t.do(writetest.Alteration("type v=string"))
+			t.do(writetest.Alteration("type v=" + args[0]))
 		case "restore":
 			t.do(restore.Restore{Version: args[0]})
 		}
@@ -71,7 +71,7 @@ func TestTwoSidesChanges(t *testing.T) {
 		"different duplicates":          {"delete-copy 11 0, compact", "compact, delete-copy 11 1", "", "12 21", ""},
 		"a row that was appended again": {"delete 12, append 12, compact", "delete 12", "", "11 11 12 21", ""},
 		"an update to another's values": {"set 12 3, set 11 2, compact", "delete 12", "12/13/", "12 12 13 21", "12 12 21"},
-		"two updates":                   {"set 12 3, set 13 4, append 15", "convert, set 12 5", "12/14/15", "11 11 14 15 21", "11 11 15 15 21"},
+		"two updates":                   {"set 12 3, set 13 4, append 15", "convert string, set 12 5", "12/14/15", "11 11 14 15 21", "11 11 15 15 21"},
 		"equal updates":                 {"set 12 3", "set 12 3", "12/13/13", "11 11 13 21", "11 11 13 21"},
 		"a restored overwrite":          {"overwrite 12 33, restore 0", "set 12 3", "", "11 11 13 21", ""},
 		"a restored update":             {"delete 12", "set 12 3, compact, restore 0, compact", "", "11 11 21", ""},
@@ -159,6 +159,27 @@ func TestAMergeReadsAndWritesNoDataFileThatItCanShare(t *testing.T) {
 	}
 }
 
+func TestValuesThatChangeWithoutAWriteAreUpdates(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, source func(*table)
+		want           string
+	}{
+		"a restored column": {func(t *table) { t.do(writetest.Alteration("drop v")) }, func(t *table) { t.run("restore 1") }, "update_postimage 12"},
+		"a respelt text":    {func(t *table) { t.run("convert string, append 12.50") }, func(t *table) { t.run("convert double, convert string") }, "update_postimage 125"},
+	} {
+		main := newTable(t, "12", "21")
+		main.run("delete 21")
+		c.before(main)
+		source := main.branch("source")
+		c.source(source)
+		main.do(maintain.Compact{})
+		result, conflicts := main.mergeFrom(source, threeway.Neither)
+		if conflicts != nil || !slices.Contains(main.changes(result.Version), c.want) || !slices.Equal(sorted(main.rows()), sorted(source.rows())) {
+			t.Errorf("%s gives %v, and the conflicts %v; want %v", name, main.rows(), conflicts, source.rows())
+		}
+	}
+}
+
 // forgetTracking makes the newest version's files look as a release without row tracking wrote them.
 func (t *table) forgetTracking() {
 	must(0, t.Lake.Update(t.t.Context(), func(tx *meta.Tx) (err error) {
@@ -176,7 +197,7 @@ func TestFilesFromBeforeRowTracking(t *testing.T) {
 		{"restore 0", "set 12 4, delete 11", "14"},
 		{"set 12 4, delete-copy 11 0", "restore 0, compact", "11 14"},
 		{"restore 0, delete 11", "restore 0, append 14", "12 14"},
-		{"convert, delete 11", "compact, set 12 4", "13 14"},
+		{"convert string, delete 11", "compact, set 12 4", "13 14"},
 	} {
 		main := newTable(t, "11", "12", "11")
 		main.forgetTracking()

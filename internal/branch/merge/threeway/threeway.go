@@ -26,7 +26,7 @@ type Table struct {
 	Revision *edit.Revision
 	Prefer   Preference
 	// Reinterprets means that a row which no side has written may still show other values on one, as a restore there has
-	// brought a dropped column back. Only a table with a key gets it.
+	// brought a dropped column back, or conversions have respelt a text.
 	Reinterprets bool
 	// Conflicts takes each conflict that Prefer does not resolve. The row merge goes on after one, so that all are reported.
 	// Its result is then thrown away.
