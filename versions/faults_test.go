@@ -186,6 +186,7 @@ type trial struct {
 	operation
 	dir           string
 	base          *disk
+	describe      func(*testing.T, *Lake) []string
 	before, after []string
 }
 
@@ -200,7 +201,7 @@ func (r *trial) run(lake *Lake, d *disk, f fault, failAt int) error {
 // expect checks that a lake is sound, and as it may be before or after the operation.
 func (r *trial) expect(lake *Lake, when string, mayBeOld, mayBeNew bool) {
 	r.Helper()
-	if got := describeLake(r.T, lake); !(mayBeOld && slices.Equal(got, r.before) || mayBeNew && slices.Equal(got, r.after)) { //nolint:staticcheck // it reads best so
+	if got := r.describe(r.T, lake); !(mayBeOld && slices.Equal(got, r.before) || mayBeNew && slices.Equal(got, r.after)) { //nolint:staticcheck // it reads best so
 		r.Fatalf("after %s, the lake may be the old one (%t) or the new (%t), but has\n%s", when, mayBeOld, mayBeNew, strings.Join(got, "\n"))
 	}
 	expectSound(r.T, lake)
@@ -215,7 +216,7 @@ func (r *trial) recover(lake *Lake, d *disk, when string) {
 	d = d.crash(false)
 	lake = lakeOn(r.T, r.dir, d)
 	must(lake.Vacuum(r.Context(), forever()))
-	if got, needed := describeLake(r.T, lake), expectSound(r.T, lake).Files; !slices.Equal(got, r.after) || needed != d.count() {
+	if got, needed := r.describe(r.T, lake), expectSound(r.T, lake).Files; !slices.Equal(got, r.after) || needed != d.count() {
 		r.Fatalf("after %s and a repeat, the lake needs %d of %d files, and has\n%s", when, needed, d.count(), strings.Join(got, "\n"))
 	}
 }
@@ -225,10 +226,10 @@ func (r *trial) crashAtEachStep() {
 	var crashed []*disk
 	d := r.base.crash(false)
 	lake := lakeOn(r.T, r.dir, d)
-	r.before = describeLake(r.T, lake)
+	r.before = r.describe(r.T, lake)
 	d.afterChange = func() { crashed = append(crashed, d.crash(false), d.crash(true)) }
 	must(0, r.run(lake, d, "", 0))
-	r.after = describeLake(r.T, lake)
+	r.after = r.describe(r.T, lake)
 	var ids []string
 	if table, err := lake.Table(r.Context(), "t"); err == nil {
 		for _, row := range readRows(r.T, table.Lake(), "t") {
@@ -279,6 +280,13 @@ func (r *trial) failEachStep(f fault) {
 	}
 }
 
+func (r *trial) crashAndFail() {
+	r.crashAtEachStep()
+	for _, f := range inFullOrShort([]fault{oneError, fullDisk, doubt}, nil) {
+		r.failEachStep(f)
+	}
+}
+
 func TestEveryStepOfEveryOperationFails(t *testing.T) {
 	key := []string{"id"}
 	onRead := CreateOptions{Key: key, Precombine: []string{"ts"}}
@@ -299,11 +307,8 @@ func TestEveryStepOfEveryOperationFails(t *testing.T) {
 			}
 			t.Run(kind+"/"+op.name, func(t *testing.T) {
 				t.Parallel()
-				r := trial{T: t, operation: op, dir: t.TempDir(), base: base}
-				r.crashAtEachStep()
-				for _, f := range inFullOrShort([]fault{oneError, fullDisk, doubt}, nil) {
-					r.failEachStep(f)
-				}
+				r := trial{T: t, operation: op, dir: t.TempDir(), base: base, describe: describeLake}
+				r.crashAndFail()
 			})
 		}
 	}
