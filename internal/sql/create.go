@@ -20,17 +20,14 @@ func (r *run) create(ctx context.Context, s *sqltext.Create) (outcome Outcome, e
 		return outcome, err
 	}
 	r.tableName, r.written, outcome.Table = s.Table, new(lake.Info), s.Table.Text
-	var op write.Create
+	run := write.Create{}.Run
 	// If the table exists, the statement is a repeat or an error. The query is then not bound, as what it reads may be gone.
 	if _, err := r.lake.Find(ctx, s.Table.Text); err != nil {
-		if op, err = r.createOf(ctx, s); err != nil {
+		if run, err = r.creator(ctx, s); err != nil {
 			return outcome, err
 		}
-		if !s.Query.IsEmpty() {
-			op.Inputs = r.inputOf(&sqltext.Insert{Query: s.Query})
-		}
 	}
-	outcome.Result, err = op.Run(ctx, r.lake.Lake, s.Table.Text, r.options)
+	outcome.Result, err = run(ctx, r.lake.Lake, s.Table.Text, r.options)
 	switch {
 	case !errors.Is(err, lake.ErrExists):
 		return outcome, explainInsert(err)
@@ -42,6 +39,38 @@ func (r *run) create(ctx context.Context, s *sqltext.Create) (outcome Outcome, e
 		})
 	}
 	return outcome, s.Table.At.Errorf("table %q %w; use INSERT or CREATE TABLE IF NOT EXISTS, or choose another name", s.Table.Text, lake.ErrExists)
+}
+
+// creator returns the Run of the operation that makes the table.
+func (r *run) creator(ctx context.Context, s *sqltext.Create) (func(context.Context, *lake.Lake, string, write.Options) (write.Result, error), error) {
+	if s.Clone != nil {
+		op, err := r.cloneOf(ctx, *s.Clone)
+		return op.Run, err
+	}
+	op, err := r.createOf(ctx, s)
+	if err == nil && !s.Query.IsEmpty() {
+		op.Inputs = r.inputOf(&sqltext.Insert{Query: s.Query})
+	}
+	return op.Run, err
+}
+
+func (r *run) cloneOf(ctx context.Context, source sqltext.TableRef) (op write.Clone, err error) {
+	open := r.table
+	if op.Version = lake.Latest; !source.Version.IsEmpty() || !source.Time.IsEmpty() {
+		open = r.committedTable
+		err = r.within(ctx, inOrder, func(sc *scope) (err error) {
+			op.Version, _, err = sc.versionOf(source)
+			return err
+		})
+	}
+	if err != nil {
+		return op, err
+	}
+	table, err := open(ctx, source.Table)
+	if err == nil {
+		op.From = table.Table
+	}
+	return op, err
 }
 
 func (r *run) createOf(ctx context.Context, s *sqltext.Create) (o write.Create, err error) {

@@ -2,7 +2,7 @@ package sqltext
 
 import "strings"
 
-// Create is CREATE TABLE. It has Columns, a Query or both.
+// Create is CREATE TABLE. It has Columns, a Query or both, or else a Clone.
 type Create struct {
 	Table                        Name
 	IfNotExists                  bool
@@ -10,6 +10,7 @@ type Create struct {
 	Key, Precombine, PartitionBy []Name
 	Properties                   []Change
 	Query                        Span
+	Clone                        *TableRef // with neither a Version nor a Time for the newest version
 }
 
 // Column is a column of a new table with its type, which may end in "not null".
@@ -49,6 +50,11 @@ func (p *parser) create() *Create {
 	p.refuse("there are no views or temporary tables; name a query with WITH, or create a table", "VIEW", "TEMP", "TEMPORARY")
 	p.expect("TABLE")
 	s := &Create{IfNotExists: p.take("IF NOT EXISTS"), Table: p.table()}
+	p.refuse("a clone always shares its source's files; leave this out, or copy the rows with CREATE TABLE ... AS", "DEEP CLONE")
+	if p.take("SHALLOW CLONE", "CLONE") {
+		s.Clone = p.cloneSource()
+		return s
+	}
 	if p.sees("(") {
 		p.bracketed(func() { p.tableElement(s) })
 	}
@@ -80,6 +86,19 @@ func (p *parser) create() *Create {
 		p.fail("a table needs columns; list them in parentheses, or add AS and a query")
 	}
 	return s
+}
+
+func (p *parser) cloneSource() *TableRef {
+	source := &TableRef{Table: p.takeName("a table")}
+	switch {
+	case p.take("VERSION AS OF", "FOR VERSION AS OF"):
+		source.Version = p.until("a version")
+	case p.take("TIMESTAMP AS OF", "FOR TIMESTAMP AS OF"):
+		source.Time = p.until("a time")
+	case !p.atEnd():
+		p.fail("expected VERSION AS OF, TIMESTAMP AS OF or the end, as a clone has its source's definition")
+	}
+	return source
 }
 
 func (p *parser) setOnce(to *[]Name, names []Name) {
