@@ -6,6 +6,8 @@ from collections import Counter
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from harness import glob, query, run_plain
 
@@ -80,6 +82,24 @@ def assert_history(table):
         before = read(table / f"v{version - 1}") if version else after.slice(0, 0)
         if before.schema == after.schema:
             assert_changes_lead(table, version, bag(before), bag(after))
+    if commits:
+        assert_diff_leads(table, commits[-1], commits[0])
+        assert_diff_leads(table, commits[0], commits[-1])
+
+
+def assert_diff_leads(table, start, end):
+    """The net changes turn one version into another, and no row both leaves and comes."""
+    before, after, changes = (
+        read(table / folder) for folder in (f"v{start}", f"v{end}", f"diff/{start}..{end}")
+    )
+    leaves = pa.array(
+        [kind in ("delete", "update_preimage") for kind in changes["_change_type"].to_pylist()], pa.bool_()
+    )
+    left, came = bag(changes.filter(leaves)), bag(changes.filter(pc.invert(leaves)))
+    assert not left & came
+    assert before.num_rows - left.total() + came.total() == after.num_rows
+    if before.schema == after.schema:
+        assert (left, came) == (bag(before) - bag(after), bag(after) - bag(before))
 
 
 def snapshot_of(folder):

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, Field, QueryBuilder, WriterProperties, write_deltalake
-from foreign import assert_all_readers_count, assert_changes_lead, bag, read, snapshot_of
+from foreign import assert_all_readers_count, assert_changes_lead, assert_diff_leads, bag, read, snapshot_of
 from harness import BINARY, errno_of, query, rows_of, run, run_plain, write_csv
 
 SCHEMA = pa.schema(
@@ -109,6 +109,7 @@ def test_random_writes_read_the_same_at_every_version(lake, seed):
                 left, came = assert_changes_lead(mount / name, version, bag(before), bag(want))
                 assert has_feed or not left & came
     for start in range(0, len(versions), 4):
+        assert_diff_leads(mount / "t", start, len(versions) - 1)
         newer = read(mount / f"t/incremental/{start}..")
         assert bag(newer) <= bag(want)
         assert all(version > start for version in newer["_commit_version"].to_pylist())

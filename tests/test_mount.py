@@ -31,7 +31,7 @@ def mount(lake):
 
 def test_layout_and_documents(lake, mount):
     assert os.listdir(mount.point) == ["t"]
-    names = ["at", "changes", "commits", "incremental", "latest", "table.json", "tags", "v0", "v1"]
+    names = ["at", "changes", "commits", "diff", "incremental", "latest", "table.json", "tags", "v0", "v1"]
     assert sorted(os.listdir(mount / "t")) == [*names, "version", "write"]
     assert os.listdir(mount / "t/at") == ["part-read-one-version-such-as-latest.parquet"]
     assert (mount / "t/version").read_text() == "1\n"

@@ -30,7 +30,7 @@ def test_a_path_with_several_versions_fails(t):
     assert os.listdir(t / "tags") == ["one"]
     run_plain("tag", t, "two", "v2")
     for paths, readers in (
-        ([t.parent, t, t / "tags", t / "incremental"], ON_FOLDERS),
+        ([t.parent, t, t / "tags", t / "incremental", t / "diff"], ON_FOLDERS),
         ([t / "*/*.parquet", t / "**/*.parquet", t / "*/*.p=b.*.parquet", t / "**/part-*"], ON_PATTERNS),
     ):
         for path in paths:

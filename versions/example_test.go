@@ -111,6 +111,7 @@ func ExampleLake_FS() {
 	// at
 	// changes
 	// commits
+	// diff
 	// incremental
 	// latest
 	// table.json

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"syscall"
 
-	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/attached"
 	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
@@ -59,12 +58,9 @@ func (a *Attachments) Resolve(ctx context.Context, t *read.Table, names []string
 }
 
 func newAttachedTable(t *read.Table, format tableFormat, folder tablefolder.Folder, index tablelog.InstantIndex) *attached.Table {
-	l, cache := t.Lake, t.Tree.Cache()
+	cache := t.Tree.Cache()
 	reader := format.newReader(folder, tablelog.Options{ShowsMetaColumns: t.Attachment.MetaColumns, InstantIndex: index, Cache: cache})
-	return &attached.Table{ID: t.ID, Source: folder, Reader: reader, Cache: cache, NewSorter: func() *spill.Sorter {
-		dir, _ := l.CacheFiles.Load().Dir() // the lake may be read-only; the sorter reports an unusable folder
-		return &spill.Sorter{Dir: dir, Sizes: l.SortSizes}
-	}}
+	return &attached.Table{ID: t.ID, Source: folder, Reader: reader, Cache: cache, NewSorter: t.Tree.NewSorter}
 }
 
 // currentState polls a table's source.

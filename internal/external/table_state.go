@@ -63,7 +63,7 @@ func (s tableState) bounds(p read.RowPath) (after, upTo int64, err error) {
 	if upTo, err = s.resolveVersion(p.End); err == nil {
 		after, err = p.After(upTo, s.resolveVersion)
 	}
-	if err == nil && p.Kind != view.VersionFolder {
+	if err == nil && p.Kind != view.VersionFolder && !p.IsDiff {
 		err = s.asNotFound(s.Check(manifest.Span{First: max(after, 0), Last: upTo}))
 	}
 	return after, upTo, err
@@ -74,6 +74,10 @@ func (s tableState) folder(p read.RowPath, get func(context.Context, view.Folder
 	after, upTo, err := s.bounds(p)
 	if err != nil {
 		return nil, err
+	}
+	if p.IsDiff {
+		f, err := s.Diff(s.ctx, view.DiffRange{From: after, To: upTo})
+		return f, s.asNotFound(err)
 	}
 	f, err := get(s.ctx, p.Kind, after, upTo)
 	return f, s.asNotFound(err)
@@ -115,7 +119,7 @@ func (s tableState) RowNode(p read.RowPath, name string) (*read.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !lake.IsNumbered(p.End) || p.IsRelative() {
+		if !lake.IsNumbered(p.End) || p.IsRelative() || p.IsDiff {
 			s.KeepListed(fmt.Sprint(p), f, lease.Term)
 		}
 		for name, file := range f.Named() {

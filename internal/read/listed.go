@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/lease"
@@ -154,10 +153,10 @@ func (l *listedFolder) check(tx *meta.Tx) error {
 
 func (l *listedFolder) node(number int) *Node {
 	content := leasedFile{
-		ServedFile: l.rows.Files[number], table: l.table, folder: l.folder.needs(), needs: manifest.SpanOf(l.folder.upTo.Version),
+		ServedFile: l.rows.Files[number], table: l.table, folder: l.folder.needs(), needs: l.folder.versionWith(l.rows.Files[number]),
 		listing: l.key, number: number,
 	}
-	if l.folder.kind == view.ChangesFolder {
+	if l.folder.hasCommits() {
 		if block, _, isChange := view.ParseChangeFileName(l.children[number].Name); isChange {
 			content.needs = versionsOf(block)
 		}

@@ -38,7 +38,7 @@ func (t *Table) contents(ctx context.Context) (e contents, err error) {
 
 // folder returns the table's own folder, or a folder in it that holds no rows. It returns nil for any other name.
 func (t *Table) folder(name string, modTime time.Time) *Node {
-	if !slices.Contains([]string{"", atFolder, changesFolder, commitsFolder, incrementalFolder, tagsFolder}, name) {
+	if !slices.Contains([]string{"", atFolder, changesFolder, commitsFolder, diffFolder, incrementalFolder, tagsFolder}, name) {
 		return nil
 	}
 	return &Node{ModTime: modTime, List: func(ctx context.Context) ([]Child, error) {
@@ -47,12 +47,12 @@ func (t *Table) folder(name string, modTime time.Time) *Node {
 	}}
 }
 
-// list returns the children of a folder that holds no rows. at/ and incremental/ list nothing.
+// list returns the children of a folder that holds no rows. at/, diff/ and incremental/ list nothing.
 func (c contents) list(folder string) (children []Child) {
 	switch folder {
 	case "":
 		children = []Child{{Name: tableFile}, {Name: versionFile}}
-		for _, name := range []string{atFolder, changesFolder, commitsFolder, incrementalFolder, lake.Latest, tagsFolder} {
+		for _, name := range []string{atFolder, changesFolder, commitsFolder, diffFolder, incrementalFolder, lake.Latest, tagsFolder} {
 			children = append(children, Child{Name: name, isDir: true})
 		}
 		return append(children, listNumbered(c.kept, "v%d", true)...)

@@ -18,6 +18,7 @@ const (
 	tagsFolder        = "tags"
 	commitsFolder     = "commits"
 	changesFolder     = "changes"
+	diffFolder        = "diff"
 	incrementalFolder = "incremental"
 	versionFile       = "version"
 	tableFile         = "table.json"
@@ -36,6 +37,7 @@ type TableState interface {
 type RowPath struct {
 	Kind       view.FolderKind
 	start, End string // start is empty for a range that includes v0
+	IsDiff     bool   // the folder has the net changes between its ends, in either direction
 	isSingle   bool   // the folder has the changes of End alone
 	under      string // atFolder or tagsFolder, which settles whether an End such as "2h ago" is a time or a tag
 }
@@ -50,8 +52,11 @@ func ParseRowPath(segments []string) (p RowPath, rest []string, isRows bool, err
 	case segments[0] == lake.Latest || lake.IsNumbered(segments[0]) && segments[0][0] == 'v':
 		return RowPath{End: segments[0]}, segments[1:], true, nil
 	case len(segments) == 1:
-	case segments[0] == changesFolder:
+	case segments[0] == changesFolder && lake.IsNumbered(segments[1]):
+		return RowPath{Kind: view.ChangesFolder, End: segments[1], isSingle: true}, segments[2:], true, nil
+	case segments[0] == changesFolder || segments[0] == diffFolder:
 		p, err = parseRange(view.ChangesFolder, segments[1])
+		p.IsDiff = segments[0] == diffFolder
 		return p, segments[2:], true, err
 	case segments[0] == incrementalFolder:
 		p, err = parseRange(view.IncrementalFolder, segments[1])
@@ -68,12 +73,8 @@ func ParseRowPath(segments []string) (p RowPath, rest []string, isRows bool, err
 }
 
 func parseRange(kind view.FolderKind, name string) (RowPath, error) {
-	start, end, isRange := strings.Cut(name, "..")
-	switch {
-	case isRange:
+	if start, end, isRange := strings.Cut(name, ".."); isRange {
 		return RowPath{Kind: kind, start: start, End: cmp.Or(end, lake.Latest)}, nil
-	case kind == view.ChangesFolder && lake.IsNumbered(name):
-		return RowPath{Kind: kind, End: name, isSingle: true}, nil
 	}
 	return RowPath{}, lake.NotFound("%q is not a range; give one like 3..7, 3.. or ..7, whose ends are versions, tags or times", name)
 }
@@ -86,7 +87,7 @@ func (p RowPath) After(upTo int64, find func(version string) (int64, error)) (af
 	case p.start == "":
 		return -1, nil
 	}
-	if after, err = find(p.start); err == nil && after > upTo {
+	if after, err = find(p.start); err == nil && after > upTo && !p.IsDiff {
 		err = lake.NotFound("the range %s..%s starts at v%d, after its end at v%d; swap its ends", p.start, p.End, after, upTo)
 	}
 	return after, err
@@ -112,7 +113,7 @@ func (t *Table) Resolve(state TableState, segments []string) (n *Node, err error
 	}
 	head, _, err := state.Newest()
 	return nil, cmp.Or(err, lake.NotFound("%s has no %q; its paths are latest, v0 to v%d, tags/NAME, at/TIME, "+
-		"changes/N, changes/A..B, incremental/A..B, commits/N.json, version and table.json", t.Name, path.Join(segments...), head))
+		"changes/N, changes/A..B, incremental/A..B, diff/A..B, commits/N.json, version and table.json", t.Name, path.Join(segments...), head))
 }
 
 // fixedNode returns the table's folder, or one of the files and folders that every table has.

@@ -23,8 +23,8 @@ type Node struct {
 	table   *Table                                 // of a node that has Rows
 	// isRelative is set in and for a folder with a relative time. Its path may lead elsewhere at the same revision of the metadata.
 	isRelative bool
-	// attached is the only field set in the cached node of a path in an attached table. Such a path must be resolved in the source every time.
-	attached *Table
+	// later, if set, finds the real node. It is for work that must not be done in a transaction, or be cached by the metadata's revision.
+	later func(context.Context) (*Node, error)
 }
 
 const nodeBytes, selectionBytes = 1 << 10, 512
@@ -41,7 +41,13 @@ func (n *Node) Bytes() int {
 }
 
 func servedBytes(served *view.ServedFile) int {
-	return nodeBytes + selectionBytes*len(served.Selections())
+	total := nodeBytes
+	for _, rows := range served.Selections() {
+		if total += selectionBytes; rows.Only != nil && rows.Only.Given != nil {
+			total += int(rows.Only.Size)
+		}
+	}
+	return total
 }
 
 // Child is an entry of a folder.
@@ -110,10 +116,10 @@ func (tr *Tree) findCurrent(ctx context.Context, name string) (*Node, error) {
 	if err == nil && n.isRelative {
 		tr.nodes.Forget(nodeKey{tr.Branch, name})
 	}
-	if err != nil || n.attached == nil {
+	if err != nil || n.later == nil {
 		return n, err
 	}
-	return tr.Attachments.Resolve(ctx, n.attached, segments[1:])
+	return n.later(ctx)
 }
 
 // findServed returns the node of a served file that has been listed or found before, or nil. No commit takes
@@ -144,7 +150,7 @@ func (tr *Tree) walk(ctx context.Context, tx *meta.Tx, revision uint64, segments
 	}
 	table := tr.TableOf(entry)
 	if entry.Attachment != nil {
-		return &Node{attached: table}, nil
+		return &Node{later: func(ctx context.Context) (*Node, error) { return tr.Attachments.Resolve(ctx, table, segments[1:]) }}, nil
 	}
 	return table.Resolve(nativeState{ctx, table, tx, revision, entry}, segments[1:])
 }

@@ -11,11 +11,12 @@ import (
 	"lakefs-mount/meta/lease"
 )
 
-// rowFolder is a folder of rows: a version, or the commits after one version up to another.
+// rowFolder is a folder of rows: a version, the commits after one version up to another, or the difference between two versions.
 type rowFolder struct {
-	kind  view.FolderKind
-	after int64 // -1 if the folder includes v0
-	upTo  meta.Commit
+	kind   view.FolderKind
+	isDiff bool
+	after  int64 // -1 if the folder includes v0
+	upTo   meta.Commit
 
 	// moves is set for a folder that follows commits, a tag or the clock. Every file that it once listed still
 	// opens, so a reader that lists and then opens gets one whole version.
@@ -26,12 +27,15 @@ type rowFolder struct {
 	floor, ceiling int64
 }
 
+// hasCommits reports whether the folder is in changes/, and so shows every commit of its range.
+func (f rowFolder) hasCommits() bool { return f.kind == view.ChangesFolder && !f.isDiff }
+
 // needs returns the versions that the folder cannot exist without.
 func (f rowFolder) needs() []manifest.Span {
 	switch {
-	case f.kind == view.ChangesFolder && f.follows:
+	case f.hasCommits() && f.follows:
 		return []manifest.Span{{First: max(f.after, 0), Last: lease.MaxNumber}}
-	case f.kind == view.ChangesFolder:
+	case f.hasCommits():
 		return []manifest.Span{{First: max(f.after, 0), Last: f.upTo.Version}}
 	case f.after >= 0:
 		return []manifest.Span{manifest.SpanOf(f.after), manifest.SpanOf(f.upTo.Version)}
@@ -41,7 +45,7 @@ func (f rowFolder) needs() []manifest.Span {
 
 // find returns the folder that the path means in a transaction.
 func (p RowPath) find(tx *meta.Tx, entry meta.Table) (f rowFolder, err error) {
-	f = rowFolder{kind: p.Kind, after: -1, floor: -1, moves: !lake.IsNumbered(p.End), follows: p.End == lake.Latest}
+	f = rowFolder{kind: p.Kind, isDiff: p.IsDiff, after: -1, floor: -1, moves: !lake.IsNumbered(p.End), follows: p.End == lake.Latest}
 	f.upTo, err = p.findEnd(tx, entry)
 	if f.ceiling = f.upTo.Version; lake.IsTag(p.End) {
 		f.ceiling = entry.Head
@@ -77,9 +81,12 @@ func (p RowPath) findEnd(tx *meta.Tx, entry meta.Table) (meta.Commit, error) {
 
 func (state nativeState) RowNode(folder RowPath, name string) (*Node, error) {
 	f, err := folder.find(state.tx, state.entry)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if name != "" {
+	case name != "" && f.isDiff:
+		return state.diffFile(folder, f, name)
+	case name != "":
 		return state.rowFile(f, name)
 	}
 	table := state.table
@@ -94,6 +101,9 @@ func (state nativeState) RowNode(folder RowPath, name string) (*Node, error) {
 
 // rowsOf leases a folder's versions, and returns its rows.
 func (t *Table) rowsOf(ctx context.Context, folder RowPath) (_ *Rows, f rowFolder, err error) {
+	if folder.IsDiff {
+		return t.diffRows(ctx, folder)
+	}
 	var projection *view.Projection
 	var entries []manifest.Entry
 	err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {

@@ -98,6 +98,9 @@ func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string
 	return found, nil
 }
 
+// Table returns the table of a Snapshot's rows.
+func (r *Rows) Table() *Table { return r.table }
+
 // Schema returns the columns of the rows. The caller must not change it.
 func (r *Rows) Schema() schema.Schema { return r.Projection.Layout.Schema }
 

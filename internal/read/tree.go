@@ -3,6 +3,8 @@ package read
 import (
 	"context"
 
+	"golang.org/x/sync/singleflight"
+
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -23,6 +25,8 @@ type caches struct {
 	cache       view.Cache
 	projections base.Memo[projectionKey, *view.Projection]
 	blocks      base.Memo[blockKey, blockFiles]
+	diffs       base.Memo[diffKey, diffFiles]
+	comparing   singleflight.Group        // of the diffs that are being found
 	nodes       base.Memo[nodeKey, *Node] // at one revision of the metadata
 	listed      base.Memo[listedKey, *listedFolder]
 

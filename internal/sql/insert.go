@@ -73,8 +73,7 @@ func explainInsert(err error) error {
 
 func (r *run) inputOf(s *sqltext.Insert) []input.Input {
 	query := &input.Query{ReadsTable: slices.ContainsFunc(r.names(), func(name string) bool {
-		return schema.Fold(name) == schema.Fold(s.Table.Text) || strings.EqualFold(name, sqltext.ChangesFunction) ||
-			strings.EqualFold(name, sqltext.DeltaChangesFunction)
+		return schema.Fold(name) == schema.Fold(s.Table.Text) || sqltext.IsChangesFunction(name)
 	})}
 	query.Run = func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
 		return r.within(ctx, inOrder, func(sc *scope) error {

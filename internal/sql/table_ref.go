@@ -89,7 +89,7 @@ func (sc *scope) fixTime(text string) (_ string, err error) {
 	return lake.FixTime(text, sc.now), err
 }
 
-// changes returns the rows of changes/A..B, for a call of changes or table_changes.
+// changes returns the rows of changes/A..B, for a call of changes or table_changes, or those of diff/A..B.
 func (sc *scope) changes(t sqltext.TableRef) (*read.Rows, error) {
 	var texts [3]string // the table, and the ends of the range
 	isTableChanges := t.Name() == sqltext.DeltaChangesFunction
@@ -111,7 +111,11 @@ func (sc *scope) changes(t sqltext.TableRef) (*read.Rows, error) {
 	if err != nil {
 		return nil, t.Changes[1].Blame(err)
 	}
-	rows, err := table.Tree.Rows(sc.ctx, fmt.Sprintf("%s/changes/%s..%s", table.Name, texts[1], cmp.Or(texts[2], "latest")))
+	folder := "changes"
+	if t.Name() == sqltext.DiffFunction {
+		folder = "diff"
+	}
+	rows, err := table.Tree.Rows(sc.ctx, fmt.Sprintf("%s/%s/%s..%s", table.Name, folder, texts[1], cmp.Or(texts[2], "latest")))
 	return rows, t.Changes[1].Blame(err)
 }
 

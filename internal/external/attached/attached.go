@@ -158,8 +158,12 @@ func (h *History) At(ctx context.Context, at time.Time) (version int64, err erro
 
 // Projection returns how the table's files are served with some columns.
 func (t *Table) Projection(c tablelog.Columns, kind view.FolderKind) (*view.Projection, error) {
+	var key []int
+	for _, name := range c.Key {
+		key = append(key, c.Schema.Find(name))
+	}
 	return view.NewProjection(view.Table{
-		ID: t.ID, Schema: c.Schema, PartitionBy: c.PartitionBy, Naming: c.Naming, Cache: t.Cache, Time: time.Unix(0, 0),
+		ID: t.ID, Schema: c.Schema, Key: key, PartitionBy: c.PartitionBy, Naming: c.Naming, Cache: t.Cache, Time: time.Unix(0, 0),
 	}, kind)
 }
 

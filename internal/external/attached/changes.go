@@ -93,15 +93,6 @@ func (h *History) changesOf(ctx context.Context, diff *tablelog.Diff, version in
 	return c, err
 }
 
-// selectionOf selects rows of a file. The caller must not change positions afterwards.
-func selectionOf(f manifest.File, change string, positions *roaring.Bitmap) manifest.Selection {
-	s := manifest.Selection{File: f, Change: change, Rows: int64(positions.GetCardinality())}
-	if s.Rows > 0 && s.Rows < f.Rows {
-		s.Only = view.BitmapOf(positions)
-	}
-	return s
-}
-
 // readChangeData selects the rows of change data files by their kind of change.
 func (h *History) readChangeData(ctx context.Context, files []manifest.File) (rows []manifest.Selection, err error) {
 	if len(files) == 0 {
@@ -126,7 +117,7 @@ func (h *History) readChangeData(ctx context.Context, files []manifest.File) (ro
 			return nil
 		})
 		for kind, change := range kinds {
-			rows = append(rows, selectionOf(files[i], change, &positions[kind]))
+			rows = append(rows, view.SelectionOf(files[i], change, &positions[kind]))
 		}
 	}
 	return rows, err
@@ -142,21 +133,11 @@ func (h *History) difference(ctx context.Context, compared tablelog.Columns, rem
 	if err != nil {
 		return nil, err
 	}
-	coming, leaving := whole(added, manifest.Insert), whole(removed, manifest.Delete)
-	if err := dropUnmovedRows(ctx, projection, coming, leaving); err != nil {
-		return nil, err
+	d := view.Diff{Old: view.DiffSide{Projection: projection, Files: removed}, New: view.DiffSide{Projection: projection, Files: added}}
+	if err = d.FindUnshared(ctx); err == nil && compares {
+		err = d.Match(ctx, view.MatchOptions{NewSorter: h.NewSorter, Key: projection.Key()})
 	}
-	isEmpty := func(s manifest.Selection) bool { return s.Rows == 0 }
-	coming, leaving = slices.DeleteFunc(coming, isEmpty), slices.DeleteFunc(leaving, isEmpty)
-	rows := slices.Concat(coming, leaving)
-	if len(coming) == 0 || len(leaving) == 0 || !compares {
-		return rows, nil
-	}
-	var key []int
-	for _, name := range compared.Key {
-		key = append(key, compared.Schema.Find(name))
-	}
-	return h.matchRows(ctx, projection, rows, key)
+	return slices.Concat(d.New.Changes(manifest.Insert, manifest.Postimage), d.Old.Changes(manifest.Delete, manifest.Preimage)), err
 }
 
 func whole(files []manifest.File, change string) []manifest.Selection {
@@ -165,62 +146,4 @@ func whole(files []manifest.File, change string) []manifest.Selection {
 		rows[i] = manifest.Whole(f, change)
 	}
 	return rows
-}
-
-// dropUnmovedRows removes from both sides each row that they have at the same position of the same file.
-func dropUnmovedRows(ctx context.Context, projection *view.Projection, coming, leaving []manifest.Selection) error {
-	identity := func(f *manifest.File) string { return f.Object + "\x00" + projection.Partition(f).Key() }
-	byFile := make(map[string]*manifest.Selection, len(leaving))
-	for i := range leaving {
-		byFile[identity(&leaving[i].File)] = &leaving[i]
-	}
-	for i := range coming {
-		is, was := &coming[i], byFile[identity(&coming[i].File)]
-		if was == nil {
-			continue
-		}
-		before, err := view.SelectedPositions(ctx, was, nil)
-		if err != nil {
-			return err
-		}
-		after, err := view.SelectedPositions(ctx, is, nil)
-		if err != nil {
-			return err
-		}
-		*was, *is = selectionOf(was.File, was.Change, roaring.AndNot(before, after)), selectionOf(is.File, is.Change, roaring.AndNot(after, before))
-	}
-	return nil
-}
-
-// matchRows leaves out each added row that equals a removed row, and that removed row. With a
-// key, other pairs with equal keys become updates.
-func (h *History) matchRows(ctx context.Context, projection *view.Projection, rows []manifest.Selection, key []int) (settled []manifest.Selection, err error) {
-	cancelled, paired := make([]roaring.Bitmap, len(rows)), make([]roaring.Bitmap, len(rows))
-	noteIn := func(sets []roaring.Bitmap) func(coming, leaving view.RowID) {
-		return func(coming, leaving view.RowID) {
-			sets[coming.File()].Add(coming.Position())
-			sets[leaving.File()].Add(leaving.Position())
-		}
-	}
-	matcher := view.Matcher{Scans: []*view.Scan{projection.RelationOfSelections(rows).ScanAll(ctx)}, Cancel: noteIn(cancelled), Key: key, Pair: noteIn(paired)}
-	if err := matcher.Run(h.NewSorter()); err != nil {
-		return nil, err
-	}
-	for i, all := range rows {
-		rest, err := view.SelectedPositions(ctx, &all, nil)
-		if err != nil {
-			return nil, err
-		}
-		rest.AndNot(roaring.Or(&cancelled[i], &paired[i]))
-		update := manifest.Postimage
-		if all.IsRemoval() {
-			update = manifest.Preimage
-		}
-		for _, some := range []manifest.Selection{selectionOf(all.File, update, &paired[i]), selectionOf(all.File, all.Change, rest)} {
-			if some.Version, some.Time = all.Version, all.Time; some.Rows > 0 {
-				settled = append(settled, some)
-			}
-		}
-	}
-	return settled, nil
 }

@@ -1,6 +1,7 @@
 package attached
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -74,12 +75,13 @@ func (h *History) Version(ctx context.Context, version int64) (*Folder, error) {
 type folderKey struct {
 	kind        view.FolderKind
 	after, upTo int64
+	isDiff      bool
 }
 
 // Folder returns the version upTo or, for the other kinds of folder, the changes after one version up
 // to another. after is -1 for a range from the start.
 func (h *History) Folder(ctx context.Context, kind view.FolderKind, after, upTo int64) (*Folder, error) {
-	key := folderKey{kind, after, upTo}
+	key := folderKey{kind: kind, after: after, upTo: upTo}
 	if f, found := h.folders.Find(h.serial, key); found {
 		return f, nil
 	}
@@ -111,6 +113,34 @@ func (h *History) build(ctx context.Context, key folderKey) (*Folder, error) {
 		f.Files = []*view.ServedFile{f.Projection.Empty()}
 	}
 	return f, nil
+}
+
+// Diff returns the folder of the net changes between two versions. It fails if the source has lost a file of either.
+func (h *History) Diff(ctx context.Context, versions view.DiffRange) (*Folder, error) {
+	to, err := h.CheckedFolder(ctx, view.VersionFolder, -1, versions.To)
+	if err != nil {
+		return nil, err
+	}
+	from := &Folder{Projection: to.Projection}
+	if versions.From >= 0 {
+		if from, err = h.CheckedFolder(ctx, view.VersionFolder, -1, versions.From); err != nil {
+			return nil, err
+		}
+	}
+	return h.folders.Get(h.serial, folderKey{view.ChangesFolder, versions.From, versions.To, true}, func() (*Folder, error) {
+		old, oldErr := from.Rows(ctx, from.Files)
+		current, currentErr := to.Rows(ctx, to.Files)
+		micros, err := h.Time(ctx, versions.To)
+		if err := cmp.Or(oldErr, currentErr, err); err != nil {
+			return nil, err
+		}
+		c, err := view.Compare(ctx, old.Relation, current.Relation, view.Aligner{ByID: true, ByName: true}, view.MatchOptions{NewSorter: h.NewSorter})
+		if err != nil {
+			return nil, err
+		}
+		served, err := c.Serve(versions, micros)
+		return &Folder{Columns: to.Columns, Projection: served.Projection, Files: served.Files, source: h.Source}, err
+	})
 }
 
 // CheckedFolder is Folder, but also fails if the source has lost one of the files. It does not check the newest version.

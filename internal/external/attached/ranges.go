@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -102,8 +104,21 @@ func (h *History) surviving(ctx context.Context, columns tablelog.Columns, rows 
 		return rows, nil
 	}
 	projection, err := h.Projection(columns, view.VersionFolder)
-	if err == nil {
-		rows, err = h.matchRows(ctx, projection, rows, nil)
+	if err != nil {
+		return nil, err
 	}
-	return slices.DeleteFunc(rows, leaves), err
+	cancelled := view.RowSet{}
+	matcher := view.Matcher{Scans: []*view.Scan{projection.RelationOfSelections(rows).ScanAll(ctx)}, Cancel: func(coming, _ view.RowID) { cancelled.Add(coming) }}
+	if err := matcher.Run(h.NewSorter()); err != nil {
+		return nil, err
+	}
+	for i := range cancelled {
+		positions, err := view.SelectedPositions(ctx, &rows[i], nil)
+		if err != nil {
+			return nil, err
+		}
+		rest := view.SelectionOf(rows[i].File, rows[i].Change, roaring.AndNot(positions, cancelled[i]))
+		rows[i].Only, rows[i].Rows = rest.Only, rest.Rows
+	}
+	return slices.DeleteFunc(rows, func(s manifest.Selection) bool { return leaves(s) || s.Rows == 0 }), nil
 }

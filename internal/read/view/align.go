@@ -12,6 +12,8 @@ import (
 type Aligner struct {
 	// ByID pairs fields by their ids, or those of external tables by their names in data files. It is for tables with a common past.
 	ByID bool
+	// LastID, if set, is the greatest id that ByID trusts. A table and its clone give later ids to different fields.
+	LastID int32
 	// ByName pairs the remaining fields by name. An untyped field always pairs by name, as its first values may have replaced it.
 	ByName bool
 	// Casts shows each field in its new type wherever a column could be altered to that, so reading an old value may fail.
@@ -36,6 +38,13 @@ type FieldChange struct {
 	Old, New *schema.Field
 }
 
+// IsRetyped reports whether a field that both tables have differs in its type or its "not null". Its members do not count.
+func (c FieldChange) IsRetyped() bool {
+	was, is := c.Old, c.New
+	return was.Required != is.Required || was.Untyped != is.Untyped || was.Type.Kind != is.Type.Kind ||
+		!is.Type.Kind.IsNested() && was.Type.String() != is.Type.String()
+}
+
 // Align pairs the fields of two tables.
 func (a Aligner) Align(old, current Table) *Alignment {
 	w := alignmentWriter{Aligner: a, Alignment: &Alignment{Old: old, New: current}, oldNaming: old.Naming}
@@ -52,7 +61,10 @@ func (a Aligner) Align(old, current Table) *Alignment {
 	if !areKept(old.Key, current.Key) {
 		w.New.Key = nil
 	}
-	isSame := func(was, is string) bool { return counterparts[current.Schema.Find(is)] == old.Schema.Find(was) }
+	isSame := func(was, is string) bool {
+		i, j := old.Schema.Find(was), current.Schema.Find(is)
+		return counterparts[j] == i && convert.Widens(&old.Schema.Fields[i].Type, &current.Schema.Fields[j].Type)
+	}
 	if !slices.EqualFunc(old.PartitionBy, current.PartitionBy, isSame) {
 		w.New.PartitionBy = nil
 	}
@@ -113,7 +125,7 @@ func (w *alignmentWriter) pair(old, current []schema.Field) (counterparts []int,
 		}
 	}
 	if w.ByID {
-		pairBy(storedIdentity, func(_, _ *schema.Field) bool { return true })
+		pairBy(storedIdentity, func(was, _ *schema.Field) bool { return w.LastID == 0 || was.ID <= w.LastID })
 	}
 	byName := func(_ *manifest.Naming, f *schema.Field) manifest.Alias {
 		return manifest.Alias{Name: schema.Fold(f.Name)}
@@ -145,9 +157,8 @@ func haveOneShape(a, b *schema.Field) bool {
 
 // field returns how each table shows a field that both have.
 func (w *alignmentWriter) field(path []string, was, is *schema.Field) (a, b schema.Field) {
-	isRetyped := was.Type.Kind != is.Type.Kind || !is.Type.Kind.IsNested() && was.Type.String() != is.Type.String() || was.Untyped != is.Untyped
-	if isRetyped || was.Name != is.Name || was.Required != is.Required {
-		w.Changes = append(w.Changes, FieldChange{path, was, is})
+	if change := (FieldChange{path, was, is}); change.IsRetyped() || was.Name != is.Name {
+		w.Changes = append(w.Changes, change)
 	}
 	if b = *is; !was.Required && is.Required || !was.Type.Kind.IsInteger() && !was.Required && is.Type.Kind.IsInteger() {
 		b = nullable(b)

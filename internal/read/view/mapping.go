@@ -116,6 +116,8 @@ func (p *Projection) explain(err error) error {
 func (p *Projection) Partition(f *manifest.File) manifest.Partition {
 	if f.Foreign != nil {
 		return p.foreignPartition(f)
+	} else if len(p.partitionBy) == 0 { // as for two tables whose partitions do not compare
+		return nil
 	}
 	values := slices.Clone(f.Partition)
 	for i, text := range values {

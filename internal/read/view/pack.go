@@ -42,7 +42,16 @@ const (
 )
 
 // ServeChanges returns the files that show a block's changes. Each file has changes of one partition, in the order of their commits.
-func (p *Projection) ServeChanges(b Block, changes []manifest.Selection) (files []*ServedFile) {
+func (p *Projection) ServeChanges(b Block, changes []manifest.Selection) []*ServedFile {
+	files := p.pack(changes)
+	for i, file := range files {
+		file.number = fmt.Sprintf("%010d-%d-%05d", b.First, b.Commits, i)
+	}
+	return files
+}
+
+// pack returns files, with no numbers yet, that show some changes.
+func (p *Projection) pack(changes []manifest.Selection) (files []*ServedFile) {
 	type pack struct {
 		*ServedFile
 		count, bytes int64
@@ -54,7 +63,7 @@ func (p *Projection) ServeChanges(b Block, changes []manifest.Selection) (files 
 		isSmall := change.Rows < packedRows && bytes < packedBytes
 		served := open[partition]
 		if served == nil || !isSmall {
-			served = &pack{ServedFile: &ServedFile{projection: p, number: fmt.Sprintf("%010d-%d-%05d", b.First, b.Commits, len(files))}}
+			served = &pack{ServedFile: &ServedFile{projection: p}}
 			files, open[partition] = append(files, served.ServedFile), served
 		}
 		served.rows, served.count, served.bytes = append(served.rows, change), served.count+change.Rows, served.bytes+bytes

@@ -25,7 +25,7 @@ const (
 // FolderKind is a kind of row folder. Its value is how many of the commit columns the folder has, counting from the last.
 type FolderKind int
 
-// The kinds of row folder: a version, a range in incremental/, and a range in changes/.
+// The kinds of row folder: a version, a range in incremental/, and a range in changes/ or diff/.
 const (
 	VersionFolder     FolderKind = 0
 	IncrementalFolder FolderKind = 2
@@ -68,6 +68,8 @@ type Projection struct {
 	kind        FolderKind
 	footer      schema.Schema // the schema in a served file's footer
 	fingerprint uint64
+	// isOlder marks the projection of the old rows in a folder of diff/. Its fields may have other ids than those of the folder's own projection.
+	isOlder bool
 }
 
 // NewProjection returns the projection of a table's definition for a kind of folder.
@@ -136,6 +138,9 @@ func (p *Projection) Empty() *ServedFile {
 func (p *Projection) PartitionBy() (columns []string, isExact bool) {
 	return p.table.PartitionBy, p.table.Naming == nil || !p.table.Naming.PartitionsInFiles
 }
+
+// Table returns the projected table. The caller must not change it.
+func (p *Projection) Table() Table { return p.table }
 
 // TableID returns the id of the projected table.
 func (p *Projection) TableID() string { return p.table.ID }

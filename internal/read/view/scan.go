@@ -23,6 +23,7 @@ type Scan struct {
 	ctx        context.Context
 	projection *Projection // with only the columns of Layout
 	unnarrowed *Projection // with all columns; the filter's positions refer to it
+	columns    []int       // as given to NewScan
 	files      []*ServedFile
 	index      KeyIndex
 	only       RowSet // if set, the rows to read
@@ -53,17 +54,36 @@ func (r Relation) ScanAll(ctx context.Context) *Scan {
 
 // NewScan prepares to read some columns, given by their positions in the projection's layout.
 func (r Relation) NewScan(ctx context.Context, columns []int) *Scan {
-	narrow := *r.Projection
+	narrow := r.Projection.narrowed(columns)
+	return &Scan{Layout: narrow.Layout, ctx: ctx, projection: narrow, unnarrowed: r.Projection, columns: columns, files: r.Files, index: r.Index}
+}
+
+func (p *Projection) narrowed(columns []int) *Projection {
+	narrow := *p
 	narrow.table.Schema = schema.Schema{}
-	for i, f := range r.Projection.table.Schema.Fields {
+	for i, f := range p.table.Schema.Fields {
 		if slices.Contains(columns, i) {
 			narrow.table.Schema.Fields = append(narrow.table.Schema.Fields, f)
 		}
 	}
 	narrow.stored = batch.NewLayout(narrow.table.Schema)
 	narrow.Layout = batch.NewLayout(schema.Schema{Fields: slices.Concat(narrow.table.Schema.Fields, narrow.kind.CommitFields())})
-	return &Scan{Layout: narrow.Layout, ctx: ctx, projection: &narrow, unnarrowed: r.Projection, files: r.Files, index: r.Index}
+	return &narrow
 }
+
+// projectionsOf returns the projection that reads the scan's columns from a file, and the one with all columns.
+func (s *Scan) projectionsOf(file *ServedFile) (narrow, whole *Projection) {
+	switch {
+	case !file.IsOlder():
+		return s.projection, s.unnarrowed
+	case s.projection == s.unnarrowed:
+		return file.projection, file.projection
+	}
+	return file.projection.narrowed(s.columns), file.projection
+}
+
+// prunes reports whether the filter may skip rows of a file. The filter's columns say nothing about the fields of an older file.
+func (s *Scan) prunes(number int) bool { return s.pruner != nil && !s.files[number].IsOlder() }
 
 // Only restricts the scan to some rows.
 func (s *Scan) Only(rows RowSet) *Scan {
@@ -165,7 +185,8 @@ func (s *Scan) exchange(done task) (task, error) {
 		case file.isPack():
 			s.ahead.Reach(s.nextFile - 1)
 			s.advance(file.count())
-			return task{pack: &ServedFile{projection: s.projection, rows: file.rows}}, nil
+			projection, _ := s.projectionsOf(file)
+			return task{pack: &ServedFile{projection: projection, rows: file.rows}}, nil
 		default:
 			s.ahead.Reach(s.nextFile - 1)
 			if err := s.open(s.nextFile - 1); err != nil {
@@ -179,7 +200,7 @@ func (s *Scan) exchange(done task) (task, error) {
 // skips reports whether the scan need not open a file.
 func (s *Scan) skips(number int) bool {
 	file := s.files[number]
-	return len(file.rows) == 0 || s.only != nil && s.only[number] == nil || s.pruner != nil && !s.pruner.mayPassFile(file)
+	return len(file.rows) == 0 || s.only != nil && s.only[number] == nil || s.prunes(number) && !s.pruner.mayPassFile(file)
 }
 
 // wants returns what to prefetch of a file.
@@ -195,7 +216,8 @@ func (s *Scan) wants(number int) []storage.Want {
 
 func (s *Scan) open(number int) (err error) {
 	f := &scannedFile{number: number, selection: &s.files[number].rows[0], users: 1}
-	if f.storedFile, err = s.projection.openStoredFile(s.ctx, &f.selection.File, s.unnarrowed); err != nil {
+	narrow, whole := s.projectionsOf(s.files[number])
+	if f.storedFile, err = narrow.openStoredFile(s.ctx, &f.selection.File, whole); err != nil {
 		return err
 	}
 	if s.only != nil {
@@ -203,7 +225,7 @@ func (s *Scan) open(number int) (err error) {
 	} else {
 		f.indexes, err = f.selected(s.ctx, f.selection)
 	}
-	if err == nil && s.pruner != nil {
+	if err == nil && s.prunes(number) {
 		f.unnarrowed, err = s.unnarrowed.mappingOf(&f.selection.File, f.File)
 	}
 	if err == nil {
@@ -222,7 +244,7 @@ func (s *Scan) nextGroup() *keptGroup {
 	for f := s.file; f != nil && f.nextGroup < f.NumRowGroups(); {
 		kept := f.keptGroup(f.indexes, f.nextGroup)
 		f.nextGroup++
-		if s.advance(kept.rows); kept.rows > 0 && (s.pruner == nil || s.pruner.mayPassGroup(&f.selection.File, &f.unnarrowed, kept.RowGroup)) {
+		if s.advance(kept.rows); kept.rows > 0 && (!s.prunes(f.number) || s.pruner.mayPassGroup(&f.selection.File, &f.unnarrowed, kept.RowGroup)) {
 			return kept
 		}
 	}

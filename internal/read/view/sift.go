@@ -67,7 +67,7 @@ var LeavesPerTest = 24
 // the other columns are decoded only for those rows.
 func (c *Cursor) sift() error {
 	s, file := c.scan, &c.file.selection.File
-	if s.pruner == nil {
+	if !s.prunes(c.file.number) {
 		return nil
 	}
 	tested := s.Filter.testedColumns()

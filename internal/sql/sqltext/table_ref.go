@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // TableRef is a reference to rows other than a table's newest version: time travel, a range of changes, or a file.
 // Exactly one of Version, Time, Changes and File is set.
@@ -19,7 +22,13 @@ type TableRef struct {
 const (
 	ChangesFunction      = "changes"
 	DeltaChangesFunction = "table_changes"
+	DiffFunction         = "diff" // gives the net changes
 )
+
+// IsChangesFunction reports whether a name is that of a function that reads a range of changes.
+func IsChangesFunction(name string) bool {
+	return slices.Contains([]string{ChangesFunction, DeltaChangesFunction, DiffFunction}, strings.ToLower(name))
+}
 
 // Name returns the name by which a query knows the rows, unless they have an alias.
 func (t TableRef) Name() string {
@@ -46,7 +55,7 @@ func (s Span) tableRef(i int) (t TableRef, end int, err error) {
 		return t, 0, nil
 	case s.is(i, "AT ( VERSION = >", "AT ( TIMESTAMP = >"):
 		return t, 0, s.slice(i, i+1).Errorf("write t VERSION AS OF 3, or t TIMESTAMP AS OF '2026-03-01 12:00:00'")
-	case s.tokens[i].isTable && s.is(i, ChangesFunction+" (", DeltaChangesFunction+" ("):
+	case s.tokens[i].isTable && IsChangesFunction(s.text(i)) && s.is(i+1, "("):
 		p := parser{Span: s, next: i + 1}
 		p.bracketed(func() { t.Changes = append(t.Changes, p.until("a value", ",")) })
 		if len(t.Changes) < 2 || len(t.Changes) > 3 {
