@@ -31,6 +31,8 @@ var aliases = map[string]reflect.Type{
 	"BranchInfo": reflect.TypeFor[BranchInfo](), "LakeResult": reflect.TypeFor[LakeResult](), "TableResult": reflect.TypeFor[TableResult](),
 	"MergeResult": reflect.TypeFor[MergeResult](), "Merged": reflect.TypeFor[Merged](), "Conflict": reflect.TypeFor[Conflict](),
 	"ConflictError": reflect.TypeFor[ConflictError](), "LakeTag": reflect.TypeFor[LakeTag](), "Event": reflect.TypeFor[Event](),
+	"TableDiff": reflect.TypeFor[TableDiff](), "TableVersion": reflect.TypeFor[TableVersion](), "DiffAlteration": reflect.TypeFor[DiffAlteration](),
+	"RowChange": reflect.TypeFor[RowChange](), "RowEvent": reflect.TypeFor[RowEvent](),
 }
 
 // exposedBy returns what an alias exposes: its fields and its own methods, as names and declarations.
@@ -51,7 +53,7 @@ func exposedBy(t reflect.Type) (names, lines []string) {
 	}
 	for i := range lines {
 		for name, alias := range aliases {
-			lines[i] = regexp.MustCompile(regexp.QuoteMeta(alias.String())+`\b`).ReplaceAllString(strings.TrimSpace(lines[i]), name)
+			lines[i] = regexp.MustCompile(`(lakefs-mount/internal/)?`+regexp.QuoteMeta(alias.String())+`\b`).ReplaceAllString(strings.TrimSpace(lines[i]), name)
 		}
 	}
 	return names, lines

@@ -336,6 +336,17 @@ func (r *keyedRun) checkReplica(options CreateOptions) {
 		must(replica.Upsert(r.Context(), []Input{{Path: folder}}, UpsertOptions{}))
 		r.expect("copy/latest", slices.Collect(maps.Values(r.versions[b].rows)))
 	}
+
+	// A net diff leads from the newest version to any other, and on from there.
+	for a, round := len(r.versions)-1, 0; round < 3; round++ {
+		b, folder := r.rng.IntN(len(r.versions)), filepath.Join(r.TempDir(), "diff")
+		if err := lake.Export(r.Context(), fmt.Sprintf("t/diff/%d..%d", a, b), folder, ExportOptions{}); err != nil {
+			r.Fatal(err)
+		}
+		must(replica.Upsert(r.Context(), []Input{{Path: folder}}, UpsertOptions{}))
+		r.expect("copy/latest", slices.Collect(maps.Values(r.versions[b].rows)))
+		a = b
+	}
 }
 
 var (

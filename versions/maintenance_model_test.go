@@ -301,6 +301,7 @@ func (r *evolvingRun) checkAll() {
 		r.check(r.rng.IntN(b+1), b)
 	}
 	r.check(r.oldestUnbroken(), r.head())
+	r.checkRowHistories()
 	for name, version := range r.tags {
 		if tagged := readRows(r.T, r.table.Lake(), "t/tags/"+name); !slices.Equal(tagged, readRows(r.T, r.table.Lake(), fmt.Sprint("t/v", version))) {
 			r.Fatalf("%s has %s", name, tagged)

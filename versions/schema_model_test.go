@@ -331,6 +331,8 @@ func (r *evolvingRun) write() {
 }
 
 func (r *evolvingRun) check(a, b int) {
+	r.checkDiff(a, b)
+	r.checkDiff(b, a)
 	last, want := r.versions[b], map[string][]string{}
 	withCommit := func(row record, change string, version int) string {
 		return fmt.Sprintf(`%s%s,"_commit_version":%d,"_commit_timestamp":%q}`,

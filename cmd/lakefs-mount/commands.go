@@ -18,7 +18,7 @@ var groups = []struct {
 }{
 	{"Load files:", commands{"create": createCommand, "append": appendCommand, "overwrite": overwriteCommand}},
 	{"Change rows:", commands{"upsert": upsertCommand, "update": updateCommand, "delete": deleteCommand}},
-	{"Read:", commands{"sql": sqlCommand, "show": showCommand, "tables": tablesCommand, "info": infoCommand, "history": historyCommand}},
+	{"Read:", commands{"sql": sqlCommand, "show": showCommand, "tables": tablesCommand, "info": infoCommand, "history": historyCommand, "diff": diffCommand}},
 	{"Mount:", commands{"mount": mountCommand, "unmount": unmountCommand}},
 	{"Manage tables:", commands{
 		"alter": alterCommand, "clone": cloneCommand, "tag": tagCommand, "restore": restoreCommand, "rename": renameCommand, "drop": dropCommand, "undrop": undropCommand,

@@ -14,8 +14,11 @@ func historyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "history LAKE[/TABLE]", Args: cobra.ExactArgs(1), ValidArgsFunction: completeTable}
 	limit := cmd.Flags().Uint("limit", 0, "list at most `N` commits; 0 lists all")
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON array")
+	key := cmd.Flags().StringArray("key", nil, "list only what happened to the row with this `COLUMN=VALUE`; repeat it for each key column")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if isLake(args[0]) {
+		if len(*key) > 0 {
+			return listRowHistory(cmd.Context(), args[0], *key, *limit, *asJSON)
+		} else if isLake(args[0]) {
 			return listLakeHistory(cmd.Context(), args[0], *limit, *asJSON)
 		}
 		table, err := openTable(cmd.Context(), args[0])

@@ -1,0 +1,234 @@
+// Package diff reports how two lakes, or two versions of any tables, differ, and how one row has changed over a table's history.
+//
+// It only reads. Each comparison is between whole, leased versions, and needs none of the versions between them. Rows that both
+// sides have in the same file are not read, and the others are sorted on disk, so memory follows the row group.
+// Package view finds the rows that differ. This package pairs tables, describes their definitions, and puts rows into words.
+package diff
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"reflect"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// The values of Table.Status.
+const (
+	Added     = "added"
+	Dropped   = "dropped"
+	Changed   = "changed"
+	Unchanged = "unchanged"
+)
+
+// Table is documented as versions.TableDiff.
+type Table struct {
+	Name     string   `json:"table"`
+	Status   string   `json:"status"`
+	Before   *Version `json:"before"`
+	After    *Version `json:"after"`
+	Inserted int64    `json:"inserted"`
+	Updated  int64    `json:"updated"`
+	Deleted  int64    `json:"deleted"`
+	// Altered is never nil.
+	Altered []Alteration `json:"altered"`
+
+	comparison *view.Comparison // nil if no rows were compared
+	newSorter  func() *spill.Sorter
+}
+
+// Version is documented as versions.TableVersion.
+type Version struct {
+	Table   string `json:"table"`
+	Version int64  `json:"version"`
+	Rows    int64  `json:"rows"`
+}
+
+// head is a table as a lake had it at one moment.
+type head struct {
+	table *read.Table
+	entry meta.Table
+}
+
+// Lakes yields a comparison for each table of two lakes or branches, ordered by name. It ends after an error.
+func Lakes(ctx context.Context, old, current *read.Tree) iter.Seq2[*Table, error] {
+	return func(yield func(*Table, error) bool) {
+		before, err := headsOf(ctx, old)
+		var after []head
+		if err == nil {
+			after, err = headsOf(ctx, current)
+		}
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for _, pair := range pairTables(before, after) {
+			if t, err := compareHeads(ctx, pair[0], pair[1]); !yield(t, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// headsOf leases the newest versions of all tables in one transaction, so that a joint commit shows whole or not at all.
+func headsOf(ctx context.Context, tree *read.Tree) (heads []head, err error) {
+	tree.ExpectLease()
+	err = tree.View(ctx, func(tx *meta.Tx) error {
+		entries, err := tx.Tables()
+		heads = nil
+		for i := 0; i < len(entries) && err == nil; i++ {
+			heads, err = append(heads, head{tree.TableOf(entries[i]), entries[i]}), tree.Lease(ctx, tx, entries[i], manifest.SpanOf(entries[i].Head))
+		}
+		return err
+	})
+	return heads, err
+}
+
+// pairTables pairs tables by their origin, and the rest by name. A table with no counterpart is paired with nil.
+func pairTables(old, current []head) (pairs [][2]*head) {
+	for i := range current {
+		pairs = append(pairs, [2]*head{nil, &current[i]})
+	}
+	isPaired := make([]bool, len(old))
+	for _, identity := range []func(meta.Table) string{
+		func(t meta.Table) string { return t.Origin },
+		func(t meta.Table) string { return schema.Fold(t.Name) },
+	} {
+		unpaired := map[string]*[2]*head{}
+		for i := range pairs {
+			if pairs[i][0] == nil {
+				unpaired[identity(pairs[i][1].entry)] = &pairs[i]
+			}
+		}
+		for i := range old {
+			if pair := unpaired[identity(old[i].entry)]; pair != nil && pair[0] == nil && !isPaired[i] {
+				pair[0], isPaired[i] = &old[i], true
+			}
+		}
+	}
+	for i := range old {
+		if !isPaired[i] {
+			pairs = append(pairs, [2]*head{&old[i], nil})
+		}
+	}
+	name := func(pair [2]*head) string { return schema.Fold(cmp.Or(pair[1], pair[0]).entry.Name) }
+	slices.SortStableFunc(pairs, func(a, b [2]*head) int { return strings.Compare(name(a), name(b)) })
+	return pairs
+}
+
+func compareHeads(ctx context.Context, old, current *head) (*Table, error) {
+	before, err := old.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	after := before // of one source, which may get a commit at any moment
+	if old == nil || current == nil || old.entry.Attachment == nil || !reflect.DeepEqual(old.entry.Attachment, current.entry.Attachment) {
+		if after, err = current.snapshot(ctx); err != nil {
+			return nil, err
+		}
+	}
+	t, err := Versions(ctx, before, after)
+	if err == nil && old != nil && current != nil && old.entry.Name != current.entry.Name {
+		t.Name, t.After.Table, t.Status = current.entry.Name, current.entry.Name, Changed
+	}
+	return t, err
+}
+
+func (h *head) snapshot(ctx context.Context) (*read.Snapshot, error) {
+	switch {
+	case h == nil:
+		return nil, nil
+	case h.entry.Attachment != nil:
+		return h.table.Snapshot(ctx, lake.Latest)
+	}
+	return h.table.Snapshot(ctx, fmt.Sprint(h.entry.Head))
+}
+
+// Versions compares two versions. Either may be nil, for a table that only one side has.
+func Versions(ctx context.Context, old, current *read.Snapshot) (*Table, error) {
+	some := cmp.Or(current, old).Rows
+	t := &Table{Name: some.Table().Name, Before: versionOf(old), After: versionOf(current), Altered: []Alteration{}, newSorter: some.Table().Tree.NewSorter}
+	sides := [2]side{{rows: view.Relation{Projection: some.Projection}}, {rows: view.Relation{Projection: some.Projection}}}
+	for i, snapshot := range []*read.Snapshot{old, current} {
+		if snapshot == nil {
+			continue
+		} else if err := sides[i].read(ctx, snapshot); err != nil {
+			return nil, err
+		}
+	}
+	c, err := view.Compare(ctx, sides[0].rows, sides[1].rows, alignerOf(&sides[0], &sides[1]), view.MatchOptions{NewSorter: t.newSorter})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", t.Name, err)
+	}
+	t.comparison, t.Inserted, t.Updated, t.Deleted = c, c.New.Unpaired().Count(), c.New.Updated.Count(), c.Old.Unpaired().Count()
+	switch {
+	case old == nil:
+		t.Status = Added
+	case current == nil:
+		t.Status = Dropped
+	default:
+		t.Altered, t.Status = alterations(c.Columns, &sides[0], &sides[1]), Unchanged
+		if len(t.Altered) > 0 || t.Inserted+t.Updated+t.Deleted > 0 {
+			t.Status = Changed
+		}
+	}
+	return t, nil
+}
+
+func versionOf(s *read.Snapshot) *Version {
+	if s == nil {
+		return nil
+	}
+	return &Version{s.Rows.Table().Name, s.Commit.Version, s.Commit.Rows}
+}
+
+// side is one of the two versions.
+type side struct {
+	rows       view.Relation
+	entry      meta.Table
+	definition *meta.Definition // nil for an attached table
+	lastCloned int32            // of a clone, the last field id that it has from its source
+}
+
+func (s *side) read(ctx context.Context, snapshot *read.Snapshot) error {
+	s.rows = snapshot.Rows.Relation
+	return snapshot.Rows.Table().View(ctx, func(tx *meta.Tx, entry meta.Table) error {
+		if s.entry = entry; entry.Attachment != nil {
+			return nil
+		}
+		d, err := definitionOf(tx, entry, snapshot.Commit.Version)
+		if s.definition = &d; err != nil || entry.Origin == entry.StorageID {
+			return err
+		}
+		first, err := definitionOf(tx, entry, entry.First)
+		s.lastCloned = first.LastFieldID
+		return err
+	})
+}
+
+func definitionOf(tx *meta.Tx, entry meta.Table, version int64) (meta.Definition, error) {
+	c, err := tx.Commit(entry, version)
+	if err != nil {
+		return meta.Definition{}, err
+	}
+	return tx.Definition(entry, c.Definition)
+}
+
+// alignerOf pairs columns by id as far as two tables have a common past, and otherwise by name.
+func alignerOf(a, b *side) view.Aligner {
+	aligner := view.Aligner{ByName: true, ByID: a.entry.StorageID == b.entry.StorageID}
+	if a.entry.Origin != b.entry.Origin {
+		aligner.LastID = min(cmp.Or(a.lastCloned, b.lastCloned), cmp.Or(b.lastCloned, a.lastCloned))
+	}
+	return aligner
+}
