@@ -139,6 +139,18 @@ func TestAppendedRowsKeepTheirOrder(t *testing.T) {
 	}
 }
 
+func TestLongRunsOfRowsInAnotherOrder(t *testing.T) {
+	main := newTable(t, slices.Concat(slices.Repeat([]string{"13"}, 3000), slices.Repeat([]string{"12"}, 100), slices.Repeat([]string{"11"}, 100))...)
+	source := main.branch("source")
+	source.run("delete-copy 13 7, set 12 4, delete 11, compact")
+	main.run("delete-copy 13 8, delete-copy 11 0, compact")
+	r, _ := main.mergeFrom(source, threeway.Neither)
+	want := slices.Concat(slices.Repeat([]string{"13"}, 2998), slices.Repeat([]string{"14"}, 100))
+	if got := main.rows(); !slices.Equal(got, want) || r.Inserted != 0 || r.Updated != 100 || r.Deleted != 100 {
+		t.Errorf("got %d rows from %+v", len(got), r)
+	}
+}
+
 func TestAMergeReadsAndWritesNoDataFileThatItCanShare(t *testing.T) {
 	main := newTable(t, "11", "12", "21")
 	main.Lake.Inlining.CommitBytes = 0

@@ -16,38 +16,6 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// names is a set of rows, each named by the number of its birth in the high half and its own number in the low half.
-type names = roaring64.Bitmap
-
-// births numbers the births that a merge meets.
-type births struct {
-	all     []manifest.Birth
-	numbers map[manifest.Birth]uint64
-	last    uint64
-}
-
-func (b *births) nameOf(row view.TrackedRow) uint64 {
-	if len(b.all) == 0 || b.all[b.last] != row.Birth {
-		var isKnown bool
-		if b.last, isKnown = b.numbers[row.Birth]; !isKnown {
-			b.last, b.all = uint64(len(b.all)), append(b.all, row.Birth)
-			b.numbers[row.Birth] = b.last
-		}
-	}
-	return b.last<<32 | uint64(row.Number)
-}
-
-// filter returns those of some rows whose birth passes a test.
-func (b *births) filter(rows *names, test func(manifest.Birth) bool) *names {
-	kept := rows.Clone()
-	for number, birth := range b.all {
-		if !test(birth) {
-			kept.RemoveRange(uint64(number)<<32, uint64(number+1)<<32)
-		}
-	}
-	return kept
-}
-
 // side is the rows of one version, less those of the files that all three versions have in the same state.
 type side struct {
 	*threeway.Side
@@ -97,37 +65,26 @@ func (m *merger) readSides(ctx context.Context) error {
 
 func (s *side) readNames(ctx context.Context) (err error) {
 	s.live, s.rows, s.byUpdate = view.RowSet{}, roaring64.New(), map[uint64]*names{}
+	builders := map[uint64]*nameBuilder{}
 	for i, f := range storage.Prefetching(ctx, s.store, s.files, (view.Bitmaps | view.WithTracking).File) {
 		if s.live[i], err = view.LivePositions(ctx, &f, s.store); err != nil {
 			return err
 		}
 		err = s.eachRun(ctx, view.RowSet{i: s.live[i]}, func(_ int, run view.TrackedRun, first uint64) {
-			if s.byUpdate[run.Update] == nil {
-				s.byUpdate[run.Update] = roaring64.New()
+			if builders[run.Update] == nil {
+				builders[run.Update] = new(nameBuilder)
 			}
-			addRun(s.byUpdate[run.Update], first, run.Rows)
+			builders[run.Update].add(first, run.Rows)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	for _, updated := range s.byUpdate {
-		s.rows.Or(updated)
+	for update, updated := range builders {
+		s.byUpdate[update] = updated.finish()
+		s.rows.Or(s.byUpdate[update])
 	}
 	return nil
-}
-
-// longRun is the number of rows from which a bitmap handles a range faster than its single values.
-const longRun = 64
-
-func addRun(to *names, first uint64, rows uint32) {
-	if rows >= longRun {
-		to.AddRange(first, first+uint64(rows))
-		return
-	}
-	for i := range uint64(rows) {
-		to.Add(first + i)
-	}
 }
 
 // eachRun visits the rows at some positions in order, with the name of each run's first row. It reads
@@ -147,12 +104,19 @@ func (s *side) eachRun(ctx context.Context, positions view.RowSet, visit func(fi
 
 // namesAt returns the names of the rows at some positions.
 func (s *side) namesAt(ctx context.Context, positions view.RowSet) (*names, error) {
-	rows := roaring64.New()
-	return rows, s.eachRun(ctx, positions, func(_ int, run view.TrackedRun, first uint64) { addRun(rows, first, run.Rows) })
+	var rows nameBuilder
+	err := s.eachRun(ctx, positions, func(_ int, run view.TrackedRun, first uint64) { rows.add(first, run.Rows) })
+	return rows.finish(), err
 }
 
 // locate returns the positions of those of some rows that the side has.
 func (s *side) locate(ctx context.Context, rows *names) (view.RowSet, error) {
+	return s.locateAmong(ctx, rows, s.live)
+}
+
+// locateAmong is locate for rows that are known to be at some positions, if the side has them.
+func (s *side) locateAmong(ctx context.Context, rows *names, positions view.RowSet) (view.RowSet, error) {
+	const longRun = 64 // for a shorter run, a seek costs more than a lookup of each row
 	found := view.RowSet{}
 	if rows = roaring64.And(rows, s.rows); rows.IsEmpty() {
 		return found, nil
@@ -162,7 +126,8 @@ func (s *side) locate(ctx context.Context, rows *names) (view.RowSet, error) {
 			found.Add(id)
 		}
 	}
-	return found, s.eachRun(ctx, s.live, func(file int, run view.TrackedRun, first uint64) {
+	each, passed := rows.Iterator(), uint64(0)
+	return found, s.eachRun(ctx, positions, func(file int, run view.TrackedRun, first uint64) {
 		start := view.NewRowID(file, run.Position)
 		if run.Rows < longRun {
 			for i := range run.Rows {
@@ -172,14 +137,11 @@ func (s *side) locate(ctx context.Context, rows *names) (view.RowSet, error) {
 			}
 			return
 		}
-		wanted := roaring64.New()
-		addRun(wanted, first, run.Rows)
-		if wanted.And(rows); wanted.GetCardinality() == uint64(run.Rows) {
-			found.Add(start)
-			found[file].AddRange(uint64(run.Position), uint64(run.Position)+uint64(run.Rows))
-			return
+		if first < passed {
+			each = rows.Iterator()
 		}
-		for each := wanted.Iterator(); each.HasNext(); {
+		passed = first + uint64(run.Rows)
+		for each.AdvanceIfNeeded(first); each.HasNext() && each.PeekNext() < passed; {
 			found.Add(start + view.RowID(each.Next()-first))
 		}
 	})

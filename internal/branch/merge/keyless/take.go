@@ -26,7 +26,7 @@ func (m *merger) take(ctx context.Context, from *side, rows *names) error {
 	if err != nil {
 		return err
 	}
-	updates, err := from.locate(ctx, updated)
+	updates, err := from.locateAmong(ctx, updated, wanted)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (m *merger) remove(ctx context.Context, rows, updated *names) error {
 	if err != nil {
 		return err
 	}
-	replaced, err := m.target.locate(ctx, updated)
+	replaced, err := m.target.locateAmong(ctx, updated, leaving)
 	if err != nil {
 		return err
 	}

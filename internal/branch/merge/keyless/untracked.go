@@ -52,15 +52,18 @@ func (m *merger) matchUntracked(ctx context.Context, s, other *side, findable *n
 	s.rows.AndNot(oldNames)
 	s.byUpdate[0].AndNot(oldNames)
 	s.aliases = map[view.RowID]uint64{}
-	return m.base.eachRun(ctx, inBase, func(file int, run view.TrackedRun, first uint64) {
-		addRun(s.rows, first, run.Rows)
-		addRun(s.byUpdate[0], first, run.Rows)
+	var newNames nameBuilder
+	err = m.base.eachRun(ctx, inBase, func(file int, run view.TrackedRun, first uint64) {
+		newNames.add(first, run.Rows)
 		for i := range run.Rows {
 			if id, isWanted := pairs[view.NewRowID(file, run.Position+i)]; isWanted {
 				s.aliases[id] = first + uint64(i)
 			}
 		}
 	})
+	s.rows.Or(newNames.finish())
+	s.byUpdate[0].Or(newNames.finish())
+	return err
 }
 
 // changeScan prepares to read some rows for a view.Matcher.

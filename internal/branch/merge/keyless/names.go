@@ -1,0 +1,69 @@
+package keyless
+
+import (
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
+)
+
+// names is a set of rows, each named by the number of its birth in the high half and its own number in the low half.
+type names = roaring64.Bitmap
+
+// births numbers the births that a merge meets.
+type births struct {
+	all     []manifest.Birth
+	numbers map[manifest.Birth]uint64
+	last    uint64
+}
+
+func (b *births) nameOf(row view.TrackedRow) uint64 {
+	if len(b.all) == 0 || b.all[b.last] != row.Birth {
+		var isKnown bool
+		if b.last, isKnown = b.numbers[row.Birth]; !isKnown {
+			b.last, b.all = uint64(len(b.all)), append(b.all, row.Birth)
+			b.numbers[row.Birth] = b.last
+		}
+	}
+	return b.last<<32 | uint64(row.Number)
+}
+
+// filter returns those of some rows whose birth passes a test.
+func (b *births) filter(rows *names, test func(manifest.Birth) bool) *names {
+	kept := rows.Clone()
+	for number, birth := range slices.Backward(b.all) { // removing from the end moves nothing
+		if !test(birth) {
+			kept.RemoveRange(uint64(number)<<32, uint64(number+1)<<32)
+		}
+	}
+	return kept
+}
+
+// nameBuilder collects runs of names. A bitmap takes many single values faster than many short ranges.
+type nameBuilder struct {
+	rows    names
+	waiting []uint64
+}
+
+func (b *nameBuilder) add(first uint64, rows uint32) {
+	const mostWaiting = 2048
+	if rows >= mostWaiting {
+		b.rows.AddRange(first, first+uint64(rows))
+		return
+	}
+	for i := range uint64(rows) {
+		b.waiting = append(b.waiting, first+i)
+	}
+	if len(b.waiting) >= mostWaiting {
+		b.finish()
+	}
+}
+
+// finish returns all the names so far.
+func (b *nameBuilder) finish() *names {
+	b.rows.AddMany(b.waiting)
+	b.waiting = b.waiting[:0]
+	return &b.rows
+}
