@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
-from harness import BINARY, stored
+from harness import BINARY, run, stored
 from shared import Machine, at_once
 
 
@@ -117,6 +118,34 @@ def test_a_signal_leaves_at_most_orphans(local, ending):
     if ending == signal.SIGKILL:
         local.run("vacuum", local.dir, "--retain", "0s")
     assert stored(local) == files
+
+
+def test_reading_and_dry_runs_need_no_right_to_write(root, local):
+    sql(local, "CREATE TABLE t KEY (id) AS SELECT 1 AS id", umask=0o022)
+    reader = {"binary": shutil.copy(BINARY, local.work), "user": 60001, "group": 60001}
+
+    def as_reader(script, *flags, status=0):
+        return run("sql", local.dir, script, *flags, status=status, **reader)
+
+    assert as_reader("BEGIN; FROM t; COMMIT").stdout.split() == ["id", "1"]
+    write = "BEGIN; INSERT INTO t VALUES (2); UPDATE t SET id = id * 10; COMMIT"
+    assert "t v1: 2 inserted, 0 updated, 1 deleted" in as_reader(write, "--dry-run").stdout
+    assert "permission denied" in as_reader(write, status=1).stderr
+
+
+def test_the_requests_of_a_transaction_do_not_grow_with_the_tables(site):
+    far, requests = site.distant(), []
+
+    def count(key):
+        requests.clear()
+        sql(far, f"BEGIN; INSERT INTO t VALUES ({key}); COMMIT")
+        return sum("entries" in request or "leases" in request for request in requests)
+
+    sql(far, "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (0)")
+    far.postgres.rule = requests.append
+    alone = count(1)
+    sql(far, "BEGIN;" + "".join(f"CREATE TABLE u{i} (n INT);" for i in range(60)) + "COMMIT")
+    assert count(2) < alone + 20
 
 
 def test_an_attached_table_stays_as_it_was_first_read(local):

@@ -74,7 +74,7 @@ func (l *Lake) NoticeOtherFiles(notice func(format string, args ...any)) {
 	}
 }
 
-// NewStaging returns a private lake in which a table can be built before it is committed to l. Its metadata is temporary, and its
+// NewStaging returns a scratch lake in which a table can be built before it is committed to l. Its metadata is temporary, and its
 // objects go into l's store, or for a dry run into a temporary store. end releases its leases and removes the temporary files.
 func (l *Lake) NewStaging(ctx context.Context, isDryRun bool) (staging *Lake, end func(), err error) {
 	dir, err := os.MkdirTemp("", "lakefs-mount-")

@@ -1,8 +1,10 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain"
@@ -10,6 +12,7 @@ import (
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/internal/write"
+	"lakefs-mount/meta"
 )
 
 func (r *run) undrop(ctx context.Context, s *sqltext.Undrop) (Outcome, error) {
@@ -43,7 +46,7 @@ func (r *run) restore(ctx context.Context, s *sqltext.Restore) (Outcome, error) 
 	})
 }
 
-// vacuum prints a row for each table.
+// vacuum prints a row for each table. It has a column for the branch if it has covered any but main.
 func (r *run) vacuum(ctx context.Context, s *sqltext.Vacuum) (err error) {
 	options := maintain.VacuumOptions{DryRun: s.DryRun || r.options.DryRun, Notice: r.options.Notice}
 	if s.Retain.Text != "" {
@@ -59,8 +62,19 @@ func (r *run) vacuum(ctx context.Context, s *sqltext.Vacuum) (err error) {
 	if options.DryRun {
 		r.notice("this is a dry run, so nothing was changed")
 	}
-	return r.printRows("name string, removed int64, kept int64, in_use int64, files int64, bytes int64", rowsOf(results, func(t maintain.VacuumResult) []any {
-		return []any{t.Table, t.Removed, t.Kept, t.InUse, t.Files, t.Bytes}
+	header := "name string, removed int64, kept int64, in_use int64, files int64, bytes int64"
+	hasBranches := slices.ContainsFunc(results, func(t maintain.VacuumResult) bool { return t.Branch != "" })
+	if hasBranches {
+		header += ", branch string"
+	}
+	return r.printRows(header, rowsOf(results, func(t maintain.VacuumResult) []any {
+		cells := []any{t.Table, t.Removed, t.Kept, t.InUse, t.Files, t.Bytes}
+		if hasBranches && t.Table != "" {
+			return append(cells, cmp.Or(t.Branch, meta.Main))
+		} else if hasBranches { // the objects of no table
+			return append(cells, "")
+		}
+		return cells
 	}))
 }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
+
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -150,6 +152,7 @@ func (s *Session) step(ctx context.Context, p parsed, printer func(*batch.Layout
 	}
 	if outcome.Stale > 0 { // the statement has learnt of newer rows or tombstones
 		t.Raise(transaction.Read, outcome.Table)
+		p.options.Noticef("%s has ignored %s, as it has newer ones", outcome.Table, english.Plural(int(outcome.Stale), "stale row", ""))
 	}
 	if outcome.IsUncommitted = outcome.Table != ""; !s.ShowsUncommitted {
 		return Outcome{}, nil
