@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/zeebo/xxh3"
@@ -28,11 +29,22 @@ func DeletedPositions(ctx context.Context, f *manifest.File, store storage.Store
 
 // LivePositions returns the positions of a file's rows that are not deleted.
 func LivePositions(ctx context.Context, f *manifest.File, store storage.Store) (*roaring.Bitmap, error) {
-	positions, err := DeletedPositions(ctx, f, store)
-	if err == nil {
-		positions.Flip(0, uint64(f.Rows)+positions.GetCardinality())
+	deleted, err := DeletedPositions(ctx, f, store)
+	if err != nil {
+		return nil, err
 	}
-	return positions, err
+	end := uint64(f.Rows) + deleted.GetCardinality()
+	if deleted.IsEmpty() || uint64(deleted.Maximum()) >= end {
+		return roaring.Flip(deleted, 0, end), nil
+	}
+	// Flip lists every position of a sparse bitmap's complement, which takes ten times as long as inverting its words.
+	words := make([]uint64, (end+63)/64)
+	deleted.WriteDenseTo(words)
+	for i := range words {
+		words[i] = ^words[i]
+	}
+	words[len(words)-1] &= math.MaxUint64 >> (-end % 64)
+	return roaring.FromDense(words, true), nil
 }
 
 // SelectedPositions returns the positions of a selection's rows.
@@ -54,7 +66,7 @@ func SelectedPositions(ctx context.Context, s *manifest.Selection, store storage
 	}
 	lineage, err := ReadLineage(ctx, &s.File, store)
 	if err == nil {
-		positions.AndNot(lineage.before(s.Since))
+		positions = lineage.since(s.Since, positions)
 	}
 	return positions, err
 }

@@ -147,13 +147,21 @@ func (r *LineageReader) At(position uint32) RowCommit {
 	return r.commit
 }
 
-// before returns the positions that were written before a version.
-func (l *Lineage) before(version int64) *roaring.Bitmap {
-	positions := roaring.New()
+// since returns those of some positions that were written by a version or a later one.
+func (l *Lineage) since(version int64, positions *roaring.Bitmap) *roaring.Bitmap {
+	const fewRows = 64 // AddRange copies all the ranges of a container, and after a sort there are thousands
+	written, end := roaring.New(), int64(0)
+	if !positions.IsEmpty() {
+		end = int64(positions.Maximum()) + 1
+	}
 	for r, more := l.Reader(), true; more; more = r.next() {
-		if r.commit.Version < version {
-			positions.AddRange(uint64(r.start), uint64(r.end))
+		if r.commit.Version >= version && r.end-r.start > fewRows {
+			written.AddRange(uint64(r.start), uint64(min(r.end, end)))
+		} else if r.commit.Version >= version {
+			for position := r.start; position < r.end; position++ {
+				written.Add(uint32(position))
+			}
 		}
 	}
-	return positions
+	return roaring.And(positions, written)
 }

@@ -90,5 +90,9 @@ func TestAMergeCostsWhatTheSourceChanged(t *testing.T) {
 	if data, index := w.meteredMerge(); data > 10_000 || index > 2*fewBlocks {
 		t.Errorf("with a compacted source, the merge reads %d bytes of rows and %d of the index", data, index)
 	}
+	w.do("b", write.Upsert{Inputs: writetest.CSV(60, rows, step, 1)}, maintain.Compact{SortBy: []string{"v"}})
+	if _, index := w.meteredMerge(); index > 3*fewBlocks {
+		t.Errorf("with a sorted source, the merge reads %d bytes of the index", index)
+	}
 	w.check()
 }

@@ -50,7 +50,7 @@ func Merge(ctx context.Context, t *threeway.Table) (threeway.Outcome, error) {
 	if err == nil {
 		err = m.visitChangedKeys()
 	}
-	if err == nil {
+	for err == nil && m.undecided.keys > 0 {
 		err = m.decideByRows()
 	}
 	if err == nil && !m.result.hasConflicts {

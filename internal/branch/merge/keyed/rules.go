@@ -63,21 +63,6 @@ func (k *states) isDated(s int) bool {
 	return k[s].hasRow || k[s].hasTombstone && !bytes.Equal(k[s].order, k[base].order)
 }
 
-// decideByEntries decides a key, or leaves it until its rows have been read.
-func (m *merger) decideByEntries(key []byte, k *states) (err error) {
-	are := likenesses{across: m.compareEntries(k, source, target)}
-	if are.source, err = m.compareWithBase(k, m.source); err == nil {
-		are.target, err = m.compareWithBase(k, m.target)
-	}
-	if err != nil {
-		return err
-	}
-	if v := m.judge(k, are); v != needsRows {
-		return m.apply(v, key, k)
-	}
-	return m.undecided.add(key, k, are.target == alike)
-}
-
 // rowMerger decides keys by their rows.
 type rowMerger struct {
 	*merger

@@ -123,21 +123,33 @@ func (m *merger) compareWithBase(k *states, kin *kinship) (likeness, error) {
 		return alike, nil
 	}
 	for _, s := range [...]int{base, kin.side} {
-		if isLater, err := m.isLater(kin, s, k[s].row); isLater || err != nil {
+		if later, err := m.laterRows(kin, s, k[s].row.File()); err != nil || later.Contains(k[s].row.Position()) {
 			return unknown, err
 		}
 	}
 	return alike, nil
 }
 
-// isLater reports whether a side's row was written after the last shared version.
-func (m *merger) isLater(kin *kinship, s int, row view.RowID) (_ bool, err error) {
-	f, later := &m.sides[s].files[row.File()], kin.later[s]
-	if f.Written <= kin.shared || f.Lineage == nil || f.Lineage.Oldest > kin.shared {
-		return f.Written > kin.shared, nil
+// laterRows returns the live positions of a side's file that were written after the last shared version.
+func (m *merger) laterRows(kin *kinship, s, file int) (_ *roaring.Bitmap, err error) {
+	if f, later := &m.sides[s].files[file], kin.later[s]; later[file] == nil && f.Written <= kin.shared {
+		later[file] = roaring.New()
+	} else if later[file] == nil {
+		later[file], err = view.SelectedPositions(m.ctx, &manifest.Selection{File: *f, Since: kin.shared + 1}, m.sides[s].Projection.Store())
 	}
-	if later[row.File()] == nil {
-		later[row.File()], err = view.SelectedPositions(m.ctx, &manifest.Selection{File: *f, Since: kin.shared + 1}, m.sides[s].Projection.Store())
+	return kin.later[s][file], err
+}
+
+// movedRows returns the source's own rows that are known to be rows of the base, which compaction has moved.
+func (m *merger) movedRows() (view.RowSet, error) {
+	kin := m.source
+	if kin.shared != m.Base.Commit.Version {
+		return nil, nil
 	}
-	return later.Has(row), err
+	for file := range kin.New.Own {
+		if _, err := m.laterRows(kin, source, file); err != nil {
+			return nil, err
+		}
+	}
+	return kin.New.Own.Without(kin.later[source]), nil
 }

@@ -1,6 +1,8 @@
 package keyed
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -19,6 +21,7 @@ type undecided struct {
 	wanted *spill.Sorter // from a side and the id of its row to the row's key
 	parts  *spill.Sorter // from a key and a side to that side's row; statesPart, in place of a side, leads to the states
 	files  [3]roaring.Bitmap
+	keys   int64
 
 	key, value []byte
 }
@@ -35,12 +38,21 @@ func (u *undecided) close() {
 	u.parts.Close()
 }
 
-// add asks for a key's rows. With targetIsBase, the target's row stands for the base's too.
-func (u *undecided) add(key []byte, k *states, targetIsBase bool) error {
-	u.value = u.value[:0]
+// basePlan says where a key's row in the base comes from.
+type basePlan byte
+
+const (
+	fetchBase    basePlan = iota
+	targetIsBase          // the target has the same row
+	postponeBase          // it is fetched in another round, unless the other two rows are equal, as their digests suggest
+)
+
+// add asks for a key's rows.
+func (u *undecided) add(key []byte, k *states, plan basePlan) error {
+	u.value, u.keys = append(u.value[:0], byte(plan)), u.keys+1
 	for s := range k {
 		u.value = k[s].appendTo(u.value)
-		if !k[s].hasRow || s == base && targetIsBase {
+		if !k[s].hasRow || s == base && plan != fetchBase {
 			continue
 		}
 		u.files[s].AddInt(k[s].row.File())
@@ -137,35 +149,38 @@ func (m *merger) fetchUndecided() error {
 	return f.flush()
 }
 
-// decideByRows decides the undecided keys, in their order.
+// decideByRows decides the undecided keys, in their order. It may leave some for another call.
 func (m *merger) decideByRows() error {
 	if err := m.fetchUndecided(); err != nil {
 		return err
 	}
-	defer m.undecided.close()
-	layout := m.options.Stage.Table
+	parts, layout := m.undecided.parts, m.options.Stage.Table
+	defer parts.Close()
+	m.undecided = newUndecided(&m.options)
 	merger := rowMerger{merger: m, format: batch.NewRowFormat(layout.NewBatch(), layout.Columns)}
 	var rows [3][]byte
 	var k states
-	return m.undecided.parts.Each(func(sortKey, part []byte) error {
+	return parts.Each(func(sortKey, part []byte) (err error) {
 		key, s := sortKey[:len(sortKey)-1], sortKey[len(sortKey)-1]
 		if s != statesPart {
 			rows[s] = append(rows[s], part...)
 			return nil
 		}
+		plan, part := basePlan(part[0]), part[1:]
 		for s := range k {
 			k[s], part = cutState(part)
 		}
-		if k[base].hasRow && len(rows[base]) == 0 {
+		if plan == targetIsBase {
 			rows[base] = append(rows[base], rows[target]...)
 		}
-		err := merger.decide(key, &k, rows)
+		if plan != postponeBase {
+			err = merger.decide(key, &k, rows)
+		} else if !bytes.Equal(rows[source], rows[target]) {
+			err = m.undecided.add(key, &k, fetchBase)
+		}
 		for s := range rows {
 			rows[s] = rows[s][:0]
 		}
-		if err != nil {
-			return err
-		}
-		return m.ctx.Err()
+		return cmp.Or(err, m.ctx.Err())
 	})
 }
