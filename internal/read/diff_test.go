@@ -178,6 +178,28 @@ func TestAListedDiffOutlastsCommitsAndTheVacuumOfTheVersionsBetween(t *testing.T
 	}
 }
 
+func TestAReaderOfADiffLeasesOnlyItsEnds(t *testing.T) {
+	table := writetest.Keyed(t, 3)
+	for v := range 4 {
+		upsert(table, fmt.Sprintf(`{"id":1,"v":%d}`, v+1))
+	}
+	ctx, done := lake.Reading(t.Context())
+	defer done()
+	must(table.Tree.Rows(ctx, "t/diff/2..0"))
+	must(fs.ReadDir(table.Tree.FS(t.Context()), "t/diff/1..3")) // a listing alone keeps nothing
+	must(maintain.Vacuum(t.Context(), writetest.Open(t, table.Lake.Dir).Lake, maintain.VacuumOptions{Retain: new(time.Duration(0))}))
+	if kept := must(fs.Glob(table.Tree.FS(t.Context()), "t/v[0-9]")); !slices.Equal(kept, []string{"t/v0", "t/v2", "t/v4"}) {
+		t.Errorf("vacuum has kept %v", kept)
+	}
+}
+
+func TestADiffShowsTheFirstValuesOfAnUntypedColumn(t *testing.T) {
+	table := keyedTable(t, `{"id":1,"u":null}`, `{"id":2,"u":null}`)
+	upsert(table, `{"id":2,"u":{"x":[1]}}`)
+	expectDiff(t, table, "0..1", "preimage id:2,u:null", "postimage id:2,u:{x:[1]}")
+	expectDiff(t, table, "1..0", "preimage id:2,u:{x:[1]}", "postimage id:2,u:null")
+}
+
 func TestADiffReadsNoSharedRows(t *testing.T) {
 	table := writetest.Keyed(t, 1000)
 	table.Alter("add note string")
