@@ -86,6 +86,21 @@ func (l *Lake) Lease(ctx context.Context, tx *meta.Tx, entry meta.Table, version
 	return err
 }
 
+// LeaseEach is Lease for one version of each of several tables, with one request to a server.
+func (l *Lake) LeaseEach(ctx context.Context, tx *meta.Tx, entries []meta.Table, versions []int64) (err error) {
+	leases := make([]lease.Lease, len(entries))
+	for i, entry := range entries {
+		leases[i] = lease.Lease{Name: entry.ID, Span: manifest.SpanOf(versions[i])}
+	}
+	if holder := l.Holder(ctx); holder != nil {
+		err = holder.TakeAll(ctx, l.Leases, tx.KV(), leases...)
+	}
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = l.Lease(ctx, tx, entries[i], leases[i].Span)
+	}
+	return err
+}
+
 // Renew is Lease for a caller that has no transaction. It skips the transaction if the versions are already leased.
 func (t *Table) Renew(ctx context.Context, versions []manifest.Span) error {
 	for _, span := range versions {

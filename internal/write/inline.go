@@ -35,8 +35,11 @@ func (t *Txn) writeOut(ctx context.Context, h Head, e Effect) error {
 	l := t.Table.Lake
 	switch {
 	case t.Options.DryRun || t.newEntry != nil || e.Erasure != nil || !e.Touches:
-	case t.buffer != nil && !lake.AllowsInline(e.Definition): // an alter has overtaken the write
-		return t.buffer.UseFiles(ctx, h.Entry.StorageID)
+	case t.buffer != nil && !lake.AllowsInline(e.Definition): // an alter has overtaken the write, or a merge brings the option
+		if err := t.buffer.UseFiles(ctx, h.Entry.StorageID); err != nil {
+			return err
+		}
+		return t.writeOutAll(ctx, h)
 	case t.buffer == nil && h.inlineBytes > 0 && !l.MayInline(h.Entry, e.Definition):
 		return t.writeOutAll(ctx, h)
 	case h.inlineBytes > l.Inlining.LakeBytes:

@@ -36,15 +36,15 @@ func (v TableVersion) lastShared(other TableVersion) int64 {
 
 // travels reports whether a merge does on the target what a write did on the source.
 func travels(record meta.Commit) bool {
-	return !slices.Contains([]string{lake.OpTag, lake.OpCompact, lake.OpPurge, lake.OpRepair, lake.OpMerge}, record.Operation)
+	return record.Merged == nil && !slices.Contains([]string{lake.OpTag, lake.OpCompact, lake.OpPurge, lake.OpRepair}, record.Operation)
 }
 
-// TransactionsOnlyIn returns the transaction records that are in effect in a version, and in none of some others. It reads only
-// the records of the tables that have made the versions which it does not share with them.
-func TransactionsOnlyIn(ctx context.Context, v TableVersion, others ...TableVersion) (records []meta.Commit, err error) {
+// TransactionsSince returns the transaction records that are in effect in a version, but not in a base, which may be nil. It reads
+// only the records of the tables that have made the versions which the two do not share.
+func (v TableVersion) TransactionsSince(ctx context.Context, base *TableVersion) (records []meta.Commit, err error) {
 	shared := int64(-1)
-	for _, other := range others {
-		shared = max(shared, v.lastShared(other))
+	if base != nil {
+		shared = v.lastShared(*base)
 	}
 	ancestors, err := v.ancestors(ctx, shared+1)
 	if err != nil {
@@ -63,14 +63,14 @@ func TransactionsOnlyIn(ctx context.Context, v TableVersion, others ...TableVers
 			return nil
 		})
 	}
-	for i := 0; i < len(others) && len(records) > 0 && err == nil; i++ {
-		records, err = others[i].without(ctx, records)
+	if base == nil || err != nil {
+		return records, err
 	}
-	return records, err
+	return base.Without(ctx, records)
 }
 
-// without returns those of some records that are not in effect in the version.
-func (v TableVersion) without(ctx context.Context, records []meta.Commit) (rest []meta.Commit, err error) {
+// Without returns those of some records that are not in effect in the version.
+func (v TableVersion) Without(ctx context.Context, records []meta.Commit) (rest []meta.Commit, err error) {
 	const inOneTransaction = 1024
 	ancestors := sync.OnceValues(func() (manifest.SpanSet, error) { return v.ancestors(ctx, v.Entry.First) })
 	for some := range slices.Chunk(records, inOneTransaction) {
@@ -125,7 +125,7 @@ func NameTransactions(source, target *meta.Tx) (records []NameRecord, err error)
 	for i := 0; i < len(all) && err == nil; i++ {
 		r := all[i]
 		var isKnown, holds bool
-		if _, isKnown, err = target.NameTxnRecord(r.Name, r.TxnID); isKnown || err != nil || !travels(r.Commit) {
+		if _, isKnown, err = target.NameTxnRecord(r.Name, r.TxnID); isKnown || err != nil || !travels(r.Commit) || r.Operation == lake.OpMerge {
 			continue
 		} else if r.Name == "" {
 			_, holds, err = findJoint(source, r.TxnID, "")

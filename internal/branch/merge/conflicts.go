@@ -2,6 +2,7 @@ package merge
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/dustin/go-humanize/english"
@@ -17,7 +18,13 @@ type ConflictError struct {
 }
 
 func (e *ConflictError) Error() string {
-	return fmt.Sprintf("the merge has %s, so nothing was changed", english.Plural(int(e.Count), "conflict", ""))
+	text := fmt.Sprintf("the merge has %s, so nothing was changed", english.Plural(int(e.Count), "conflict", ""))
+	if len(e.First) == 0 {
+		return text
+	}
+	first := e.First[0]
+	place := strings.Fields(fmt.Sprintf("%s %.200s %s", first.Table, first.Key, first.Column))
+	return fmt.Sprintf("%s; at %s, %s", text, strings.Join(place, " "), first.Reason)
 }
 
 // Unwrap returns lake.ErrConflict.

@@ -57,12 +57,6 @@ func (f *field) idOn(s side) int32 {
 	return f.ID
 }
 
-// hasRole reports whether a field is a key, precombine or partition column.
-func (c *columns) hasRole(f *field) bool {
-	d := c.definitions[targetSide]
-	return slices.Contains(slices.Concat(d.Key, d.Precombine, d.PartitionColumns()), f.ID)
-}
-
 // mayMisfit reports whether a side's values that do not fit the field's merged type are read as nulls. The side that converted the
 // field may first have mended them, and the merge must still read the rows that it replaces.
 func (c *columns) mayMisfit(f *field, s side) bool {
@@ -71,7 +65,8 @@ func (c *columns) mayMisfit(f *field, s side) bool {
 			return false
 		}
 	}
-	return f.converts(s) && !c.hasRole(f)
+	d := c.definitions[targetSide]
+	return f.converts(s) && !slices.Contains(d.Precombine, f.ID) && !slices.Contains(d.PartitionColumns(), f.ID)
 }
 
 // merged returns the schema that the target gets.
@@ -116,8 +111,8 @@ func (c *columns) view(s side, v *version, store storage.Store) view.Table {
 	return read.ViewOf(v.entry.ID, d, store)
 }
 
-// any reports whether a merged field, at any depth, passes a test.
-func (c *columns) any(test func(*field) bool) bool {
+// anyField reports whether a merged field, at any depth, passes a test.
+func (c *columns) anyField(test func(*field) bool) bool {
 	return slices.ContainsFunc(slices.Collect(c.all()), test)
 }
 

@@ -1,7 +1,10 @@
 package merge
 
 import (
+	"cmp"
 	"context"
+
+	"github.com/dustin/go-humanize/english"
 
 	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
@@ -11,16 +14,21 @@ import (
 
 // findRecords finds the transaction records that the source's table has gained since the base.
 func (m *merger) findRecords(ctx context.Context, t *table) (err error) {
-	if m.sourceName == "" || m.joint.Options.DryRun {
+	base, target := t.on[baseSide], t.on[targetSide]
+	if m.sourceName == "" {
 		return nil
+	} else if target == nil { // a table that is brought starts with no records
+		t.records, err = t.on[sourceSide].tableVersion().TransactionsSince(ctx, nil)
+		return err
 	}
-	var known []write.TableVersion
-	for _, v := range []*version{t.on[baseSide], t.on[targetSide]} {
-		if v != nil && t.on[targetSide] != nil { // a table that is brought starts with no records
-			known = append(known, v.tableVersion())
-		}
+	gained, err := t.on[sourceSide].tableVersion().TransactionsSince(ctx, new(cmp.Or(base, target).tableVersion()))
+	if err != nil {
+		return err
 	}
-	t.records, err = write.TransactionsOnlyIn(ctx, t.on[sourceSide].tableVersion(), known...)
+	if t.records, err = target.tableVersion().Without(ctx, gained); err == nil && len(t.records) < len(gained) && len(target.definition.Key) == 0 {
+		m.joint.Options.Noticef("%s has no key, and both sides did %s with the same transaction id, so it may now have those rows twice",
+			t.name, english.Plural(len(gained)-len(t.records), "write", ""))
+	}
 	return err
 }
 

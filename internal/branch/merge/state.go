@@ -40,14 +40,15 @@ type state struct {
 // leasePoint keeps vacuum from removing a point's versions.
 func leasePoint(ctx context.Context, l *lake.Lake, tx *meta.Tx, point meta.Point) (s state, err error) {
 	entries, err := branch.TablesAt(tx, point)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		v := &version{lake: l, entry: entries[i], number: point.Tables[i].Version}
-		if v.entry.Attachment == nil {
-			err = l.Lease(ctx, tx, v.entry, manifest.SpanOf(v.number))
-		}
-		v.entry.Name, s.tables = point.Tables[i].Name, append(s.tables, v)
+	if err != nil {
+		return s, err
 	}
-	return s, err
+	numbers := make([]int64, len(entries))
+	for i, at := range point.Tables {
+		v := &version{lake: l, entry: entries[i], number: at.Version}
+		v.entry.Name, numbers[i], s.tables = at.Name, at.Version, append(s.tables, v)
+	}
+	return s, l.LeaseEach(ctx, tx, entries, numbers)
 }
 
 func (s Snapshot) lease(ctx context.Context) (state, error) {

@@ -12,6 +12,7 @@ import (
 	"lakefs-mount/internal/branch/merge/keyless"
 	"lakefs-mount/internal/branch/merge/threeway"
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/evolve"
@@ -26,7 +27,8 @@ type tableMerge struct {
 	txn  *write.Txn
 	head write.Head
 	// adoptsNone means that the source's files may have field ids that mean something else on the target.
-	adoptsNone bool
+	adoptsNone  bool
+	targetFiles []manifest.Entry // those of head, converted if need be
 }
 
 // errNoBase means that a table's base cannot tell what the two sides have changed.
@@ -77,7 +79,9 @@ func (m *merger) effect(ctx context.Context, t *table, txn *write.Txn, h write.H
 		return write.Effect{}, nil
 	}
 	t.on[baseSide] = t.on[targetSide]
-	e, err = (&tableMerge{merger: m, table: t, txn: txn, head: h}).effect(ctx)
+	if e, err = (&tableMerge{merger: m, table: t, txn: txn, head: h}).effect(ctx); errors.Is(err, errNoBase) {
+		return e, m.report(t, tableConflict(t, "the target's rows do not fit the source's columns; make the two tables equal"))
+	}
 	return e, err
 }
 
@@ -167,22 +171,7 @@ func (t *tableMerge) mergeRows(ctx context.Context, rows *threeway.Table) (three
 	return keyed.Merge(ctx, rows)
 }
 
-// checkDrops finds the columns that one side has dropped, and whose values the other has changed.
-func (t *tableMerge) checkDrops(ctx context.Context) error {
-	for _, f := range t.dropped {
-		keeper := f.dropper().other()
-		if f.isAltered() {
-			t.droppedAndChanged(f, "altered it")
-		} else if changes, err := t.changesField(ctx, t.on[baseSide], t.on[keeper], f.pathOn(keeper)); err != nil {
-			return err
-		} else if changes {
-			t.droppedAndChanged(f, "changed its values")
-		}
-	}
-	return nil
-}
-
-// findRevived marks the fields that a restore has brought back after a drop. It reports whether there are any.
+// findRevived marks the fields that a restore has brought back after a drop. It returns threeway.Table.Reinterprets.
 func (t *tableMerge) findRevived(ctx context.Context) (reinterprets bool, err error) {
 	base, source := t.on[baseSide], t.on[sourceSide]
 	for f := range t.all() {
@@ -193,13 +182,22 @@ func (t *tableMerge) findRevived(ctx context.Context) (reinterprets bool, err er
 				}
 			}
 		}
-		on := f.typedOn(sourceSide)
-		// A conversion there and back may have changed how a text is spelt.
-		isRespelt := on != nil && source.descendsFrom(base) && len(source.definition.Conversions.After(base.number).Types(on.ID)) > 2 &&
-			on.Type.Kind == schema.String
-		reinterprets = reinterprets || f.revived || isRespelt && len(base.definition.Key) == 0
+		reinterprets = reinterprets || f.revived || len(base.definition.Key) == 0 && f.isRespelt(base, source)
 	}
 	return reinterprets, nil
+}
+
+// isRespelt reports whether the source has made a text by way of another type since the base, as 1 becomes 1.0 by way of a decimal.
+func (f *field) isRespelt(base, source *version) bool {
+	was, on := f.on[baseSide], f.typedOn(sourceSide)
+	switch {
+	case was == nil || on == nil || on.Type.Kind != schema.String:
+		return false
+	case source.descendsFrom(base) && len(source.definition.Conversions.After(base.number).Types(on.ID)) > 2:
+		return true
+	}
+	types := source.definition.Conversions.Types(on.ID)
+	return was.Type.Kind != schema.String && len(types) > 0 && types[len(types)-2].String() != was.Type.String()
 }
 
 // define returns the effect of the merged definition alone.
@@ -218,6 +216,11 @@ func (t *tableMerge) define(ctx context.Context) (e write.Effect, err error) {
 	d := &e.Definition
 	options, settings := t.mergeOptions()
 	d.Schema, d.LastFieldID, d.Twins, d.Options = t.merged(), lastID, t.twins, options
+	for f := range t.all() {
+		if f.Required && t.mayMisfit(f, targetSide) { // changes/ shows a null for the value that did not fit
+			d.OnceNull = append(slices.Clip(d.OnceNull), f.ID)
+		}
+	}
 	e.Altered = append(t.steps(), settings...)
 	e.Touches = len(settings) > 0 || !write.SameColumns(was.Schema, d.Schema)
 	return e, nil
@@ -235,7 +238,7 @@ func (t *tableMerge) renumber(ctx context.Context) (lastID int32, err error) {
 	// The target may adopt files with a column that the source has dropped, so it must never use that id.
 	lastID = max(t.head.Definition.LastFieldID, source.definition.LastFieldID)
 	isPrivate := t.hasPrivateIDs()
-	if !isPrivate && !t.any(func(f *field) bool { return f.hides(targetSide) }) {
+	if !isPrivate && !t.anyField(func(f *field) bool { return f.hides(targetSide) }) {
 		return lastID, nil
 	}
 	taken, err := t.txn.LastFieldID(ctx, t.head.State)
