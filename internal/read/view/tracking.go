@@ -8,6 +8,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
@@ -34,12 +35,10 @@ type TrackedRun struct {
 
 // Tracking has the TrackedRow of each position of a file, in order. Its zero value is empty.
 type Tracking struct {
-	kinds []TrackedKind
+	kinds base.Numbering[TrackedKind]
 	runs  []byte     // all runs before last, as endRun encodes them
 	last  TrackedRun // has no rows once the tracking is stored
-
-	numbers map[TrackedKind]int // of the kinds
-	state   runState
+	state runState
 }
 
 // runState is what the encoding of a run is relative to.
@@ -70,9 +69,9 @@ func (t *Tracking) endRun() {
 		return
 	}
 	t.last = TrackedRun{Position: run.Position + run.Rows}
-	kind := t.state.kind
-	if len(t.kinds) == 0 || t.kinds[kind] != run.TrackedKind {
-		kind = t.numberOf(run.TrackedKind)
+	kind := t.kinds.Of(run.TrackedKind)
+	if kind == len(t.state.ends) {
+		t.state.ends = append(t.state.ends, 0)
 	}
 	head := (int64(run.Number) - int64(t.state.ends[kind])) << flagBits
 	if kind != t.state.kind {
@@ -90,17 +89,6 @@ func (t *Tracking) endRun() {
 	t.state.kind, t.state.ends[kind] = kind, run.Number+run.Rows
 }
 
-func (t *Tracking) numberOf(kind TrackedKind) int {
-	number, isKnown := t.numbers[kind]
-	if !isKnown {
-		if number = len(t.kinds); t.numbers == nil {
-			t.numbers = map[TrackedKind]int{}
-		}
-		t.numbers[kind], t.kinds, t.state.ends = number, append(t.kinds, kind), append(t.state.ends, 0)
-	}
-	return number
-}
-
 // WriteTracking stores a file's row tracking, and updates f to match. If the rows are those of one birth in their first
 // positions, nothing is stored.
 func (w *BitmapWriter) WriteTracking(ctx context.Context, f *manifest.File, t *Tracking) error {
@@ -109,8 +97,8 @@ func (w *BitmapWriter) WriteTracking(ctx context.Context, f *manifest.File, t *T
 		return nil
 	}
 	t.endRun()
-	data := binary.AppendUvarint(nil, uint64(len(t.kinds)))
-	for _, kind := range t.kinds {
+	data := binary.AppendUvarint(nil, uint64(len(t.kinds.Values)))
+	for _, kind := range t.kinds.Values {
 		for _, n := range [...]uint64{kind.Write, uint64(kind.File), uint64(kind.Replaces), kind.Update} {
 			data = binary.AppendUvarint(data, n)
 		}
@@ -136,7 +124,7 @@ func ReadTracking(ctx context.Context, f *manifest.File, store storage.Store) (*
 		return n
 	}
 	for range next() {
-		t.kinds = append(t.kinds, TrackedKind{manifest.Birth{Write: uint64(next()), File: next(), Replaces: manifest.Scope(next())}, uint64(next())})
+		t.kinds.Values = append(t.kinds.Values, TrackedKind{manifest.Birth{Write: uint64(next()), File: next(), Replaces: manifest.Scope(next())}, uint64(next())})
 	}
 	t.runs = data
 	return t, nil
@@ -152,7 +140,7 @@ type TrackingReader struct {
 
 // Reader returns a reader at the first position.
 func (t *Tracking) Reader() *TrackingReader {
-	return &TrackingReader{tracking: t, rest: t.runs, state: runState{ends: make([]uint32, len(t.kinds))}}
+	return &TrackingReader{tracking: t, rest: t.runs, state: runState{ends: make([]uint32, len(t.kinds.Values))}}
 }
 
 // From returns the rest of the run that has a position, which the file must have.
@@ -177,7 +165,7 @@ func (r *TrackingReader) next() {
 	if head&hasRows != 0 {
 		rows, r.rest = batch.CutNumber(r.rest)
 	}
-	first := TrackedRow{r.tracking.kinds[kind], r.state.ends[kind] + uint32(head>>flagBits)}
+	first := TrackedRow{r.tracking.kinds.Values[kind], r.state.ends[kind] + uint32(head>>flagBits)}
 	r.run = TrackedRun{first, r.run.Position + r.run.Rows, uint32(rows)}
 	r.state.kind, r.state.ends[kind] = int(kind), first.Number+r.run.Rows
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -37,7 +38,7 @@ type Job struct {
 	merged  []manifest.File
 	rows    int64 // in merged
 	rowMap  rowMap
-	kinds   kinds
+	kinds   base.Numbering[view.TrackedKind]
 	entries *keyed.IndexBuilder // nil without a key
 }
 
@@ -51,7 +52,6 @@ type inputFile struct {
 // New starts a compaction. The projection must be able to read the pending objects of the options.
 func New(projection *view.Projection, options keyed.Options) *Job {
 	j := &Job{advance: func(int64) {}, projection: projection, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Pending)}
-	j.kinds.numbers = map[view.TrackedKind]int64{}
 	if j.rowMap.chunks = j.options.NewSorter(); len(options.Key) > 0 {
 		j.entries = keyed.NewIndexBuilder(options)
 	}
@@ -137,7 +137,7 @@ func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *bat
 				from := tracked.From(position)
 				return rowRange{
 					input: int64(len(j.inputs) - 1), position: int64(position), rows: 1, RowCommit: lineage.At(position),
-					kind: j.kinds.numberOf(from.TrackedKind), number: int64(from.Number),
+					kind: int64(j.kinds.Of(from.TrackedKind)), number: int64(from.Number),
 				}
 			})
 		})

@@ -110,7 +110,7 @@ func (j *Job) followRowMap(ctx context.Context, lost []*roaring.Bitmap) ([]roari
 		for s.rows > 0 {
 			rows := min(s.rows, j.merged[file].Rows-position)
 			if lineage.Add(s.RowCommit, rows); j.entries == nil {
-				tracking.Add(view.TrackedRow{TrackedKind: j.kinds.all[s.kind], Number: uint32(s.number)}, uint32(rows))
+				tracking.Add(view.TrackedRow{TrackedKind: j.kinds.Values[s.kind], Number: uint32(s.number)}, uint32(rows))
 			}
 			if removed := lost[s.input]; removed.IntersectsWithInterval(uint64(s.position), uint64(s.position+rows)) {
 				each := removed.Iterator()
@@ -140,25 +140,6 @@ type rowRange struct {
 	input, position, rows int64
 	view.RowCommit
 	kind, number int64 // the first row's tracking, with the kind's number among the job's kinds
-}
-
-// kinds numbers the kinds of tracked row that a job meets.
-type kinds struct {
-	all     []view.TrackedKind
-	numbers map[view.TrackedKind]int64
-	last    int64
-}
-
-func (k *kinds) numberOf(kind view.TrackedKind) int64 {
-	if len(k.all) > 0 && k.all[k.last] == kind {
-		return k.last
-	}
-	var isKnown bool
-	if k.last, isKnown = k.numbers[kind]; !isKnown {
-		k.last, k.all = int64(len(k.all)), append(k.all, kind)
-		k.numbers[kind] = k.last
-	}
-	return k.last
 }
 
 func (s rowRange) appendTo(dst []byte) []byte {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 )
@@ -13,27 +14,16 @@ import (
 type names = roaring64.Bitmap
 
 // births numbers the births that a merge meets.
-type births struct {
-	all     []manifest.Birth
-	numbers map[manifest.Birth]uint64
-	last    uint64
-}
+type births struct{ base.Numbering[manifest.Birth] }
 
 func (b *births) nameOf(row view.TrackedRow) uint64 {
-	if len(b.all) == 0 || b.all[b.last] != row.Birth {
-		var isKnown bool
-		if b.last, isKnown = b.numbers[row.Birth]; !isKnown {
-			b.last, b.all = uint64(len(b.all)), append(b.all, row.Birth)
-			b.numbers[row.Birth] = b.last
-		}
-	}
-	return b.last<<32 | uint64(row.Number)
+	return uint64(b.Of(row.Birth))<<32 | uint64(row.Number)
 }
 
 // filter returns those of some rows whose birth passes a test.
 func (b *births) filter(rows *names, test func(manifest.Birth) bool) *names {
 	kept := rows.Clone()
-	for number, birth := range slices.Backward(b.all) { // removing from the end moves nothing
+	for number, birth := range slices.Backward(b.Values) { // removing from the end moves nothing
 		if !test(birth) {
 			kept.RemoveRange(uint64(number)<<32, uint64(number+1)<<32)
 		}

@@ -43,7 +43,6 @@ func stateOf(f *manifest.File) fileState {
 }
 
 func (m *merger) readSides(ctx context.Context) error {
-	m.births.numbers = map[manifest.Birth]uint64{}
 	m.base, m.source, m.target = &side{Side: &m.Base, name: "base"}, &side{Side: &m.Source, name: "source"}, &side{Side: &m.Target, name: "target"}
 	sides, holders := []*side{m.base, m.source, m.target}, map[fileState]int{}
 	for i, s := range sides {
