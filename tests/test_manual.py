@@ -10,7 +10,14 @@ from transcripts import check_transcript
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/guides/keys.md", "docs/guides/changes.md"]
+    "page",
+    [
+        "README.md",
+        "docs/tutorial.md",
+        "docs/guides/keys.md",
+        "docs/guides/changes.md",
+        "docs/guides/branches.md",
+    ],
 )
 def test_examples_print_what_the_page_shows(page, work):
     check_transcript(page, work)

@@ -16,9 +16,9 @@ const TimeExamples = `2026-03-01, 2026-03-01T12:00:00Z or "2h ago"`
 
 var spelledAge = base.LazyRegexp(`^(\d+) (?:(s)econd|(m)inute|(h)our|(d)ay|(w)eek)s?$`)
 
-// ParseAge parses a relative time, such as "2h ago", "1h30m ago" or "3 days ago", and returns how long ago that is.
+// parseAge parses a relative time, such as "2h ago", "1h30m ago" or "3 days ago", and returns how long ago that is.
 // A day has 24 hours. Months and years have no fixed length, and are not units.
-func ParseAge(text string) (age time.Duration, isRelative bool) {
+func parseAge(text string) (age time.Duration, isRelative bool) {
 	length, isRelative := strings.CutSuffix(text, " ago")
 	if !isRelative {
 		return 0, false
@@ -29,14 +29,14 @@ func ParseAge(text string) (age time.Duration, isRelative bool) {
 
 // IsRelative reports whether a text is a relative time, which names another moment each time that it is used.
 func IsRelative(text string) bool {
-	_, isRelative := ParseAge(text)
+	_, isRelative := parseAge(text)
 	return isRelative
 }
 
 // ParseTime parses an ISO 8601 date or timestamp, or a relative time. now should be by the lake's clock, which dates the commits.
 // Earlier releases let a tag look like a relative time, so a caller that also takes tags looks for the tag first.
 func ParseTime(text string, now time.Time) (at time.Time, isTime bool) {
-	if age, isRelative := ParseAge(text); isRelative {
+	if age, isRelative := parseAge(text); isRelative {
 		return now.Add(-age).UTC(), true
 	}
 	return scalar.ParseInstant(text)
@@ -44,7 +44,7 @@ func ParseTime(text string, now time.Time) (at time.Time, isTime bool) {
 
 // FixTime turns a relative time into the timestamp that it means now. It returns any other text unchanged.
 func FixTime(text string, now time.Time) string {
-	if age, isRelative := ParseAge(text); isRelative {
+	if age, isRelative := parseAge(text); isRelative {
 		return Timestamp{now.Add(-age)}.String()
 	}
 	return text
