@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/manifest"
@@ -17,7 +18,7 @@ import (
 	"lakefs-mount/meta/lease"
 )
 
-// PrivateLease follows a storage id. A private lake leases the number 0 once it may have objects there, so that a purge knows of them.
+// PrivateLease follows a storage id. A private lake leases its objects' Number once it may have any there, so that a purge knows of them.
 const PrivateLease = "/private"
 
 // Private is a private lake. It shows the real lake as that is in each transaction, but its own metadata stays in memory, and its
@@ -179,5 +180,30 @@ func (p *Private) leasePending(ctx context.Context, pending *storage.Pending) er
 	if err := p.real.LeasePending(context.WithValue(p.ctx, HolderKey{}, &p.leases), pending); err != nil {
 		return err
 	}
-	return p.leases.Take(p.ctx, p.real.Leases, nil, pending.Folder()+PrivateLease, manifest.SpanOf(0))
+	return p.leases.Take(p.ctx, p.real.Leases, nil, pending.Folder()+PrivateLease, manifest.SpanOf(pending.Number()))
+}
+
+// AwaitPrivateLakes waits a moment for the private lakes that have objects in some folders to close, and returns the folders
+// in which one has not. It ignores those that come later, so a stream of short transactions does not hold a purge up.
+func (l *Lake) AwaitPrivateLakes(ctx context.Context, folders []string) (open []string, err error) {
+	const patience, pause = 2 * time.Second, 20 * time.Millisecond
+	first, deadline := map[string]manifest.SpanSet{}, time.Now().Add(patience)
+	for {
+		open = nil
+		for _, folder := range folders {
+			taken, err := l.Leases.Taken(ctx, nil, folder+PrivateLease)
+			if err != nil {
+				return nil, err
+			} else if _, isKnown := first[folder]; !isKnown {
+				first[folder] = taken
+			}
+			if slices.ContainsFunc(taken, first[folder].Overlaps) {
+				open = append(open, folder)
+			}
+		}
+		if folders = open; len(open) == 0 || time.Now().After(deadline) {
+			return open, nil
+		}
+		time.Sleep(pause)
+	}
 }

@@ -1,6 +1,7 @@
 package write_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -8,10 +9,13 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
+	"lakefs-mount/meta/lease"
 )
 
 func TestAPrivateLakeOutlastsVacuumAndLeavesNoTrace(t *testing.T) {
@@ -56,5 +60,24 @@ func TestAPrivateLakeOutlastsVacuumAndLeavesNoTrace(t *testing.T) {
 	}
 	if taken := must(table.Lake.Leases.Taken(t.Context(), nil, table.ID+lake.PrivateLease)); len(taken) > 0 {
 		t.Error("the lease outlasts the private lake")
+	}
+}
+
+// nextPrivateLake is a registry in which, whenever it has been read, a new private lake takes the place of the last.
+type nextPrivateLake struct {
+	lease.None
+	reads int64
+}
+
+func (r *nextPrivateLake) Taken(context.Context, kv.Tx, string) (manifest.SpanSet, error) {
+	r.reads++
+	return manifest.SpanSet{manifest.SpanOf(r.reads)}, nil
+}
+
+func TestLaterPrivateLakesAreNotAwaited(t *testing.T) {
+	table, registry := writetest.Keyed(t, 1), new(nextPrivateLake)
+	table.Lake.Leases = registry
+	if open := must(table.Lake.AwaitPrivateLakes(t.Context(), []string{table.ID})); len(open) > 0 || registry.reads != 2 {
+		t.Errorf("after %d reads, %v are open", registry.reads, open)
 	}
 }

@@ -75,12 +75,12 @@ func erasePurged(ctx context.Context, s *inventory.Session, families []string) (
 	if err := s.DB.Update(ctx, func(tx *meta.Tx) error { return markPurge(tx, purges.LogPosition, false, families...) }); err != nil {
 		return nil, err
 	}
-	for _, id := range families { // before the objects are listed, as a transaction that ends later may leave its own
-		if open, err := s.Lake.Leases.Taken(ctx, nil, id+lake.PrivateLease); err != nil {
-			return nil, err
-		} else if len(open) > 0 {
-			left.add("the files that an open SQL transaction has written in %s; end it", s.Lake.Store.Locate(id))
-		}
+	open, err := s.Lake.AwaitPrivateLakes(ctx, families) // before the objects are listed, as a transaction that is killed leaves its own
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range open {
+		left.add("the files that an open SQL transaction has written in %s; end it", s.Lake.Store.Locate(id))
 	}
 	if err := deleteOldObjects(ctx, s, families); err != nil {
 		return nil, err
