@@ -13,11 +13,11 @@ import (
 	"lakefs-mount/internal/manifest"
 )
 
-// fork returns the version in [from, to) with the most trailing zero bits.
+// nodeOf returns the version in [from, to) with the most trailing zero bits.
 //
 // Versions are the nodes of an implicit binary search tree, and a retired manifest entry is filed under the highest node that it covers. So
 // all entries of a version are under that version's few ancestors. A commit writes only its change, and history needs no checkpoints.
-func fork(from, to int64) int64 {
+func nodeOf(from, to int64) int64 {
 	if from == 0 {
 		return 0
 	}
@@ -25,8 +25,8 @@ func fork(from, to int64) int64 {
 	return (to - 1) >> low << low
 }
 
-// ForkNodes returns the nodes below head under which a retired manifest entry of the version may be filed.
-func ForkNodes(version, head int64) []int64 {
+// NodesOver returns the nodes below head under which a retired manifest entry of the version may be filed.
+func NodesOver(version, head int64) []int64 {
 	nodes := []int64{0}
 	for level := bits.TrailingZeros64(uint64(version)); level < bits.Len64(uint64(head)); level++ {
 		if node := (version>>level | 1) << level; node < head {
@@ -40,7 +40,7 @@ func entryKey(table string, r manifest.Entry) key {
 	if r.To == 0 {
 		return tableKey(kindLive, table).with(r.From, r.File.Seq)
 	}
-	return tableKey(kindRetired, table).with(fork(r.From, r.To), r.From, r.File.Seq, r.To)
+	return tableKey(kindRetired, table).with(nodeOf(r.From, r.To), r.From, r.File.Seq, r.To)
 }
 
 // fileLookup leads from a file's Seq to one of the file's manifest entries.
@@ -112,7 +112,7 @@ func (tx *Tx) Manifest(t Table, version int64) (entries []manifest.Entry, err er
 	live := tableKey(kindLive, t.ID)
 	if entries, err = collect(tx, entries, live, live.with(version+1), nil); version < t.Head {
 		endsLater := func(k key) bool { return k.lastNumber() > version }
-		for _, node := range ForkNodes(version, t.Head) {
+		for _, node := range NodesOver(version, t.Head) {
 			if retired := tableKey(kindRetired, t.ID).with(node); err == nil {
 				entries, err = collect(tx, entries, retired, retired.with(version+1), endsLater)
 			}

@@ -16,7 +16,7 @@ const (
 	kindTxn        = 'x' // table id, transaction id
 	kindNameTxn    = 'y' // name, a slash, transaction id
 	kindLive       = 'l' // table id, from, seq
-	kindRetired    = 'r' // table id, fork, from, seq, to
+	kindRetired    = 'r' // table id, node, from, seq, to
 	kindFile       = 'f' // table id, seq, from
 	kindNewest     = 'n' // table id, seq
 	kindChange     = 'd' // table id, version, number
@@ -35,7 +35,7 @@ const (
 	kindBranchTable   = 'u' // branch id, name
 	kindBranchNameTxn = 'Y' // branch id, name, a slash, transaction id
 	kindLakeTag       = 'T' // branch id, a slash, name
-	kindNameChange    = 'N' // branch id, a slash, number from the greatest down
+	kindNameChange    = 'V' // branch id, a slash, number from the greatest down
 	kindLink          = 'j' // number from the greatest down
 	kindPoint         = 'k' // links, time, branch id
 

@@ -88,11 +88,11 @@ func (t *translation) wholeFileChanges(id string, c meta.Commit) (changes []mani
 	}
 	live, retired := []byte("l"+id), []byte("r"+id)
 	err = t.Tx.Scan(withNumbers(live, c.Version), withNumbers(live, c.Version+1), visit)
-	for _, node := range meta.ForkNodes(c.Version, table.Head) {
+	for _, node := range meta.NodesOver(c.Version, table.Head) {
 		err = cmp.Or(err, t.Tx.Scan(withNumbers(retired, node, c.Version), withNumbers(retired, node, c.Version+1), visit))
 	}
 	if c.Deleted > 0 {
-		for _, node := range meta.ForkNodes(c.Version-1, table.Head) {
+		for _, node := range meta.NodesOver(c.Version-1, table.Head) {
 			err = cmp.Or(err, t.Tx.Scan(withNumbers(retired, node), withNumbers(retired, node, c.Version), func(key, value []byte) error {
 				if lastNumber(key) != c.Version { // the key ends with the entry's To
 					return nil
