@@ -42,13 +42,13 @@ func mergeCommand() *cobra.Command {
 		source, err := locateLake(args[0])
 		if err != nil {
 			return err
-		} else if strings.EqualFold(source.branch, *into) {
-			return usagef("%s cannot be merged into itself; name the other branch, as in LAKE@BRANCH or --into BRANCH", source.branch)
 		}
 		// The source is not opened, as a repeat must work after it has been deleted.
 		target, err := location{dir: source.dir, branch: *into}.open(versions.Open)
 		if err != nil {
 			return err
+		} else if strings.EqualFold(source.branch, *into) {
+			return usagef("%s cannot be merged into itself; name the other branch, as in LAKE@BRANCH or --into BRANCH", source.branch)
 		} else if source.branch == "" {
 			_, err = source.open(versions.Open)
 			return err
