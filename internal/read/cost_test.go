@@ -2,54 +2,23 @@ package read_test
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/parquetio"
 )
-
-// meteredStore counts the bytes that are read from data files.
-type meteredStore struct {
-	storage.Store
-	bytes *atomic.Int64
-}
-
-type meteredObject struct {
-	storage.Object
-	bytes *atomic.Int64
-}
-
-func (s meteredStore) Open(ctx context.Context, name string) (storage.Object, error) {
-	object, err := s.Store.Open(ctx, name)
-	if err != nil || path.Ext(name) != ".parquet" {
-		return object, err
-	}
-	return meteredObject{object, s.bytes}, nil
-}
-
-func (meteredObject) Local(int64, int64) *os.File { return nil }
-
-func (o meteredObject) ReadAt(buffer []byte, offset int64) (int, error) {
-	o.bytes.Add(int64(len(buffer)))
-	return o.Object.ReadAt(buffer, offset)
-}
 
 // costs is what a new process reads of the data files, in each step of reading the first file of a folder.
 type costs struct {
@@ -59,8 +28,8 @@ type costs struct {
 
 func costsOf(t *testing.T, table *writetest.Table, folder string) (c costs) {
 	t.Helper()
-	l, metered := must(lake.Open(table.Lake.Dir)), new(atomic.Int64)
-	l.Store = meteredStore{l.Store, metered}
+	l := must(lake.Open(table.Lake.Dir))
+	metered := writetest.Meter(l, ".parquet")
 	tree := read.NewTree(l, nil).FS(t.Context())
 	name := must(fs.Glob(tree, folder+"/*"))[0]
 	c.size, c.stat = must(fs.Stat(tree, name)).Size(), metered.Swap(0)

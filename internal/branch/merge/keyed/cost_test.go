@@ -1,45 +1,14 @@
 package keyed_test
 
 import (
-	"context"
-	"os"
-	"path"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	"lakefs-mount/internal/branch/merge/threeway"
 	"lakefs-mount/internal/maintain"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
 )
-
-// meteredStore counts the bytes that are read, by the extension of the object's name.
-type meteredStore struct {
-	storage.Store
-	read map[string]*atomic.Int64
-}
-
-type meteredObject struct {
-	storage.Object
-	read *atomic.Int64
-}
-
-func (s meteredStore) Open(ctx context.Context, name string) (storage.Object, error) {
-	object, err := s.Store.Open(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return meteredObject{object, s.read[path.Ext(name)]}, nil
-}
-
-func (meteredObject) Local(int64, int64) *os.File { return nil }
-
-func (o meteredObject) ReadAt(buffer []byte, offset int64) (int, error) {
-	o.read.Add(int64(len(buffer)))
-	return o.Object.ReadAt(buffer, offset)
-}
 
 func (w *world) dataFiles() []string {
 	return must(filepath.Glob(filepath.Join(w.lake.Dir, "_data", "*", "*.parquet")))
@@ -47,13 +16,11 @@ func (w *world) dataFiles() []string {
 
 // meteredMerge merges b into main, and returns the bytes that it reads of data files and of key indexes.
 func (w *world) meteredMerge() (data, index int64) {
-	store := meteredStore{w.lake.Store, map[string]*atomic.Int64{".parquet": {}, ".index": {}, ".bitmaps": {}}}
-	w.lake.Store = store
-	defer func() { w.lake.Store = store.Store }()
+	ofData, ofIndex := writetest.Meter(w.lake, ".parquet"), writetest.Meter(w.lake, ".index")
 	if conflicts := w.tryMerge("b", "main", threeway.Neither); conflicts != nil {
 		w.Fatal(conflicts)
 	}
-	return store.read[".parquet"].Load(), store.read[".index"].Load()
+	return ofData.Load(), ofIndex.Load()
 }
 
 func TestAMergeCostsWhatTheSourceChanged(t *testing.T) {
@@ -80,7 +47,7 @@ func TestAMergeCostsWhatTheSourceChanged(t *testing.T) {
 		w.do("main", c.onTarget...)
 		files := len(w.dataFiles())
 		data, index := w.meteredMerge()
-		if _, commit := w.head("main"); commit.Updated != rows/step || data > 0 || index > c.mostIndex || len(w.dataFiles()) > files {
+		if _, commit := w.head("main"); commit.Updated != rows/step || data > 0 || index == 0 || index > c.mostIndex || len(w.dataFiles()) > files {
 			t.Errorf("with %s, a merge of %d updates reads %d bytes of rows and %d of the index, and adds %d files",
 				c.name, commit.Updated, data, index, len(w.dataFiles())-files)
 		}
