@@ -90,7 +90,8 @@ func (f *keyFinder) visitEntries(newer []manifest.IndexRun, rows view.RowSet) er
 	tombstonesFrom := min(f.Target.Entry.TombstonesFrom, f.source.shared+1, f.target.shared+1)
 	var k states
 	return keyindex.Each(f.ctx, f.Txn.Pending, slices.Concat(newer, undone), func(key []byte, e keyindex.Entry) (err error) {
-		if found := true; len(undone) > 0 {
+		if len(undone) > 0 {
+			var found bool
 			if e, found, err = f.indexes[source].Find(key); !found {
 				return err
 			}

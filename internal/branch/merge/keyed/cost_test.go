@@ -28,7 +28,7 @@ func TestAMergeCostsWhatTheSourceChanged(t *testing.T) {
 	w := newWorld(t, "", write.Create{Inputs: writetest.CSV(0, rows, 1, 0), Key: []string{"id"}})
 	w.lake.Inlining.CommitBytes = 0
 	w.lake.Sizes.FileBytes = 100_000 // so that the first file is not small, and compaction keeps its positions
-	w.branch("b", "main")
+	w.branch("b")
 	compact := []writetest.Operation{maintain.Compact{}}
 	const fewBlocks = 100 << 10 // the whole index has 600 kB
 	for i, c := range []struct {

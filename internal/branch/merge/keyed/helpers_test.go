@@ -62,8 +62,8 @@ func newWorld(t *testing.T, columns string, op write.Create) *world {
 	return &world{t, writetest.New(t, op).Lake, op.Key}
 }
 
-func (w *world) branch(name, from string) {
-	must(branch.Create{Name: name}.Run(w.Context(), w.lake.On(from)))
+func (w *world) branch(name string) {
+	must(branch.Create{Name: name}.Run(w.Context(), w.lake))
 }
 
 func (w *world) do(on string, ops ...writetest.Operation) (result write.Result) {

@@ -171,10 +171,10 @@ func TestRandomMergesAgreeWithAModel(t *testing.T) {
 			h.do("main", upsert(h.lines(60, false)...))
 			h.change("main")
 			base, sides := h.snapshot("main"), [2]string{"one", "main"}
-			h.branch("one", "main")
+			h.branch("one")
 			if h.IntN(2) == 0 { // the first base is then a version of a third table
 				h.change("main")
-				h.branch("two", "main")
+				h.branch("two")
 				sides[1] = "two"
 			}
 			for range 4 {

@@ -149,7 +149,7 @@ func diverged(t *testing.T, scenarios []scenario, precombine []string, d disguis
 		w.lake.SortSizes = spill.Sizes{RunBytes: 256, HeldBytes: 256, FanIn: 2}
 	}
 	w.write("main", scenarios, func(s scenario) string { return s.base })
-	w.branch("b", "main")
+	w.branch("b")
 	w.write("b", scenarios, func(s scenario) string { return s.source })
 	w.write("main", scenarios, func(s scenario) string { return s.target })
 	w.do("b", d.onSource...)
@@ -192,7 +192,7 @@ func TestTheNewerOfTwoChangesWins(t *testing.T) { testScenarios(t, withPrecombin
 
 func TestAConflictHasTheThreeValues(t *testing.T) {
 	w := newWorld(t, "", write.Create{Inputs: writetest.JSON(`{"id":1,"v":"a"}`, `{"id":2,"v":null}`), Key: []string{"id"}})
-	w.branch("b", "main")
+	w.branch("b")
 	w.do("b", upsert(`{"id":3,"v":"s"}`, `{"id":2,"v":"s"}`, `{"id":1,"v":null}`))
 	w.do("main", upsert(`{"id":1,"v":"t"}`, `{"id":2,"op":"D"}`, `{"id":3,"v":"t"}`))
 	var got []string
@@ -208,7 +208,7 @@ func TestAConflictHasTheThreeValues(t *testing.T) {
 func TestMergedTombstonesKeepLateRowsStale(t *testing.T) {
 	w := newWorld(t, "id int64, ts int64", write.Create{Key: []string{"id"}, Precombine: []string{"ts"}})
 	w.do("main", upsert(`{"id":1,"ts":5}`, `{"id":2,"ts":5}`, `{"id":3,"ts":5}`))
-	w.branch("b", "main")
+	w.branch("b")
 	w.do("b", upsert(`{"id":1,"op":"D"}`, `{"id":2,"ts":6,"op":"D"}`, `{"id":3,"ts":9,"op":"D"}`))
 	w.do("main", upsert(`{"id":2,"ts":9,"op":"D"}`, `{"id":3,"ts":6,"op":"D"}`))
 	w.merge("b", "main", threeway.Neither)
@@ -222,7 +222,7 @@ func TestMergedTombstonesKeepLateRowsStale(t *testing.T) {
 func TestPrecombineStringsCompareAsInAnUpsert(t *testing.T) {
 	first := writetest.JSON(`{"id":1,"rev":"v1"}`, `{"id":2,"rev":"v1"}`)
 	w := newWorld(t, "", write.Create{Inputs: first, Key: []string{"id"}, Precombine: []string{"rev"}})
-	w.branch("b", "main")
+	w.branch("b")
 	w.do("b", upsert(`{"id":1,"rev":"v10"}`, `{"id":2,"rev":"v9"}`))
 	w.do("main", upsert(`{"id":1,"rev":"v9"}`, `{"id":2,"rev":"v10"}`))
 	w.merge("b", "main", threeway.Neither)
@@ -236,7 +236,7 @@ func TestAKeyMayBeCompositeAndWidened(t *testing.T) {
 	for _, widened := range []string{"b", "main"} {
 		w := newWorld(t, "v int64, n int32, name string, ts int32", write.Create{Key: []string{"name", "n"}, Precombine: []string{"ts"}})
 		w.do("main", upsert(`{"name":"a","n":1,"ts":1,"v":0}`, `{"name":"a","n":2,"ts":1,"v":0}`, `{"name":"","n":1,"ts":1,"v":0}`))
-		w.branch("b", "main")
+		w.branch("b")
 		w.do("b", upsert(`{"name":"a","n":1,"ts":3,"v":1}`, `{"name":"","n":1,"ts":2,"op":"D"}`))
 		w.do("main", upsert(`{"name":"a","n":1,"ts":2,"v":2}`))
 		w.do(widened, writetest.Alteration("type n=decimal(12,2)", "type ts=decimal(12,1)"), upsert(`{"name":"a","n":1.5,"ts":0.5,"v":3}`))
@@ -272,7 +272,7 @@ func TestEqualDigestsProveNothing(t *testing.T) {
 	line := func(id int, v int64) string { return fmt.Sprintf(`{"id":%d,"v":%d}`, id, v) }
 	w := newWorld(t, "id int64, v int64", write.Create{Key: []string{"id"}})
 	w.do("main", upsert(line(1, a), line(2, a), line(3, 0)))
-	w.branch("b", "main")
+	w.branch("b")
 	w.do("b", upsert(line(1, b), line(2, 0), line(3, a)))
 	w.do("main", upsert(line(2, b), line(3, b)))
 	if was, is := w.index("main")["1"], w.index("b")["1"]; was.Digest != is.Digest {
@@ -288,7 +288,7 @@ func TestEqualDigestsProveNothing(t *testing.T) {
 func TestAnExpiredTombstoneDoesNotComeBack(t *testing.T) {
 	w := newWorld(t, "id int64, ts int64", write.Create{Key: []string{"id"}, Precombine: []string{"ts"}})
 	w.do("main", upsert(`{"id":1,"ts":9,"op":"D"}`))
-	w.branch("b", "main")
+	w.branch("b")
 	w.do("main", upsert(`{"id":2,"ts":9,"op":"D"}`))
 	w.merge("main", "b", threeway.Neither)
 	w.do("main", writetest.Alteration("set tombstone-retain=0"), upsert(`{"id":3,"ts":1}`))

@@ -3,7 +3,6 @@ package keyed
 import (
 	"bytes"
 	"context"
-	"sort"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -100,17 +99,12 @@ type kinship struct {
 
 func (m *merger) newKinship(other int) (*kinship, error) {
 	a, b := m.sides[base], m.sides[other]
-	k := &kinship{side: other, shared: lastSharedVersion(a.Side, b.Side), later: [3]view.RowSet{{}, {}, {}}}
+	k := &kinship{side: other, shared: a.LastShared(b.Side), later: [3]view.RowSet{{}, {}, {}}}
 	if m.Reinterprets || len(a.View.History.After(k.shared))+len(b.View.History.After(k.shared)) > 0 { // a conversion changes values, but no lineage
 		k.shared = -1
 	}
 	k.Old, k.New = view.DiffSide{Projection: a.Projection, Files: a.files}, view.DiffSide{Projection: b.Projection, Files: b.files}
 	return k, k.FindUnshared(m.ctx)
-}
-
-func lastSharedVersion(a, b *threeway.Side) int64 {
-	versions := min(a.Commit.Version, b.Commit.Version) + 1
-	return int64(sort.Search(int(versions), func(v int) bool { return a.Entry.OwnerOf(int64(v)) != b.Entry.OwnerOf(int64(v)) })) - 1
 }
 
 // compareWithBase tells whether a side has changed a key's row.

@@ -91,7 +91,8 @@ func (t *table) rows() (rows []string) {
 func (t *table) changes(version int64) (changes []string) {
 	for _, row := range writetest.Rows(t.t, t.tree, fmt.Sprint("t/changes/", version)) {
 		_, kind, _ := strings.Cut(row, `"_change_type":"`)
-		changes = append(changes, kind[:strings.Index(kind, `"`)]+" "+digits(row))
+		kind, _, _ = strings.Cut(kind, `"`)
+		changes = append(changes, kind+" "+digits(row))
 	}
 	return changes
 }

@@ -1,14 +1,16 @@
 // Package keyless merges the rows of a table without a key.
 //
 // Row tracking names each row for good, and says which write last updated it. So each side is a map from a row's name to its last
-// update, and the merge is a three-way merge of maps. That needs only the three versions, and reads no data file. Compaction and
-// conversions change no name, and a restore brings the old names back. Equal rows have different names, so they are counted exactly.
+// update, and the merge is a three-way merge of maps, which needs only the three versions. Compaction and conversions change no
+// name, and a restore brings the old names back. Equal rows have different names, so they are counted exactly.
 //
-// A row that both sides deleted is deleted once. Any other two changes to one row conflict, even equal updates. An overwrite gives
-// its rows new names, and nothing says which of them replaces which old row, so it has rules of its own.
+// A row that both sides deleted is deleted once, and an update that has been undone is no change. Any other two changes to one row
+// conflict, even equal updates. An overwrite gives its rows new names, and nothing says which of them replaces which old row, so it
+// has rules of its own.
 //
-// Rows are read only to be copied or shown in a conflict, to evaluate the predicates of overwrites, and after the rare restore
-// that row tracking cannot follow. Memory is a few bits for each row of the files that either side has changed.
+// Rows are read only to be copied or shown in a conflict, where an update may have been undone, to evaluate the predicates of
+// overwrites, and after the rare restore that row tracking cannot follow. Memory is a few bits for each row of the files that
+// either side has changed.
 package keyless
 
 import (
@@ -38,7 +40,11 @@ func Merge(ctx context.Context, t *threeway.Table) (threeway.Outcome, error) {
 	fromSource, fromBase := c.bySource, roaring64.New()
 	switch t.Prefer {
 	case threeway.Source:
-		fromSource = roaring64.Or(fromSource, c.disputed)
+		equal, _, err := m.compareValues(ctx, m.source, m.target, c.disputed)
+		if err != nil {
+			return threeway.Outcome{}, err
+		}
+		fromSource = roaring64.Or(fromSource, roaring64.AndNot(c.disputed, equal))
 	case threeway.Base:
 		fromBase = c.disputed
 	}
@@ -73,18 +79,22 @@ func (m *merger) compare(ctx context.Context) (*comparison, error) {
 	if err := m.matchUntracked(ctx, m.source, m.target, nil); err != nil {
 		return nil, err
 	}
-	if m.Reinterprets {
-		if err := m.noteReinterpreted(ctx); err != nil {
-			return nil, err
-		}
+	bySource, err := m.sourceChanges(ctx)
+	if err == nil {
+		err = m.matchUntracked(ctx, m.target, m.source, bySource)
 	}
-	bySource := differing(m.base, m.source)
-	if err := m.matchUntracked(ctx, m.target, m.source, bySource); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	byBoth := roaring64.And(bySource, differing(m.base, m.target))
-	c := &comparison{bySource: roaring64.AndNot(bySource, byBoth), unresolvable: roaring64.New()}
-	c.disputed = roaring64.And(byBoth, differing(m.source, m.target))
+	c := &comparison{disputed: roaring64.And(byBoth, differing(m.source, m.target)), unresolvable: roaring64.New()}
+	undone, _, err := m.compareValues(ctx, m.base, m.target, c.disputed)
+	if err != nil {
+		return nil, err
+	}
+	byBoth.AndNot(undone)
+	c.disputed.AndNot(undone)
+	c.bySource = roaring64.AndNot(bySource, byBoth)
 	c.conflicts = c.disputed.Clone()
 	return c, m.compareOverwrites(ctx, c, roaring64.And(byBoth, m.base.rows))
 }

@@ -52,6 +52,8 @@ func (t *table) run(script string) {
 			t.do(maintain.Compact{SortBy: []string{"v"}})
 		case "convert":
 			t.do(writetest.Alteration("type v=" + args[0]))
+		case "drop":
+			t.do(writetest.Alteration("drop v"))
 		case "restore":
 			t.do(restore.Restore{Version: args[0]})
 		}
@@ -65,27 +67,29 @@ func TestTwoSidesChanges(t *testing.T) {
 		conflicts                  string
 		ifSourceWins, ifTargetWins string
 	}{
-		"equal appends":                 {"append 13", "append 13", "", "11 11 12 13 13 21", ""},
-		"equal deletes":                 {"delete 12", "delete 12, compact", "", "11 11 21", ""},
-		"the same duplicate":            {"delete-copy 11 0, compact", "compact, delete-copy 11 0", "", "11 12 21", ""},
-		"different duplicates":          {"delete-copy 11 0, compact", "compact, delete-copy 11 1", "", "12 21", ""},
-		"a row that was appended again": {"delete 12, append 12, compact", "delete 12", "", "11 11 12 21", ""},
-		"an update to another's values": {"set 12 3, set 11 2, compact", "delete 12", "12/13/", "12 12 13 21", "12 12 21"},
-		"two updates":                   {"set 12 3, set 13 4, append 15", "convert string, set 12 5", "12/14/15", "11 11 14 15 21", "11 11 15 15 21"},
-		"equal updates":                 {"set 12 3", "set 12 3", "12/13/13", "11 11 13 21", "11 11 13 21"},
-		"a restored overwrite":          {"overwrite 12 33, restore 0", "set 12 3", "", "11 11 13 21", ""},
-		"a restored update":             {"delete 12", "set 12 3, compact, restore 0, compact", "", "11 11 21", ""},
-		"an overwrite and an append":    {"overwrite 14", "append 15", "", "14 15", ""},
-		"an overwrite and an update":    {"overwrite 14", "set 12 3", "12//13", "14", refused},
-		"an overwrite and a delete":     {"delete 12", "partitions 14, compact", "12//", refused, "14 21"},
-		"two overwrites":                {"overwrite 14", "overwrite 35, append 16", "//35 11// 11// 12// 21//", "14 16", "16 35"},
-		"other partitions":              {"partitions 14", "partitions 25", "", "14 25", ""},
-		"a shared partition":            {"partitions 14 24", "partitions 25 35", "21//", "14 24 35", "14 25 35"},
-		"a new partition":               {"partitions 34", "partitions 35", "//35 /34/", "11 11 12 21 34", "11 11 12 21 35"},
-		"other predicates":              {"where 1[23] 13, delete 11", "where 14 14, delete 11", "", "13 14 21", ""},
-		"overlapping predicates":        {"where 1[23] 13, where 17 17", "where 1[24] 14", "12//", "11 11 13 14 17 21", "11 11 13 14 17 21"},
-		"one predicate":                 {"where 1[45] 14, where 17 17", "where 1[45] 15, compact", "//15 /14/", "11 11 12 14 17 21", "11 11 12 15 17 21"},
-		"a predicate that is lost":      {"where 14 14, set 14 6", "where 15 15", "//15", refused, "11 11 12 15 16 21"},
+		"equal appends":                   {"append 13", "append 13", "", "11 11 12 13 13 21", ""},
+		"equal deletes":                   {"delete 12", "delete 12, compact", "", "11 11 21", ""},
+		"the same duplicate":              {"delete-copy 11 0, compact", "compact, delete-copy 11 0", "", "11 12 21", ""},
+		"different duplicates":            {"delete-copy 11 0, compact", "compact, delete-copy 11 1", "", "12 21", ""},
+		"a row that was appended again":   {"delete 12, append 12, compact", "delete 12", "", "11 11 12 21", ""},
+		"an update to another's values":   {"set 12 3, set 11 2, compact", "delete 12", "12/13/", "12 12 13 21", "12 12 21"},
+		"two updates":                     {"set 12 3, set 13 4, append 15", "convert string, set 12 5", "12/14/15", "11 11 14 15 21", "11 11 15 15 21"},
+		"equal updates":                   {"set 12 3", "set 12 3", "12/13/13", "11 11 13 21", "11 11 13 21"},
+		"an update that the source undid": {"set 12 3, set 13 2", "delete 12", "", "11 11 21", ""},
+		"an update that the target undid": {"set 12 4", "set 12 3, compact, set 13 2", "", "11 11 14 21", ""},
+		"a restored overwrite":            {"overwrite 12 33, restore 0", "set 12 3", "", "11 11 13 21", ""},
+		"a restored update":               {"delete 12", "set 12 3, compact, restore 0, compact", "", "11 11 21", ""},
+		"an overwrite and an append":      {"overwrite 14", "append 15", "", "14 15", ""},
+		"an overwrite and an update":      {"overwrite 14", "set 12 3", "12//13", "14", refused},
+		"an overwrite and a delete":       {"delete 12", "partitions 14, compact", "12//", refused, "14 21"},
+		"two overwrites":                  {"overwrite 14", "overwrite 35, append 16", "//35 11// 11// 12// 21//", "14 16", "16 35"},
+		"other partitions":                {"partitions 14", "partitions 25", "", "14 25", ""},
+		"a shared partition":              {"partitions 14 24", "partitions 25 35", "21//", "14 24 35", "14 25 35"},
+		"a new partition":                 {"partitions 34", "partitions 35", "//35 /34/", "11 11 12 21 34", "11 11 12 21 35"},
+		"other predicates":                {"where 1[23] 13, delete 11", "where 14 14, delete 11", "", "13 14 21", ""},
+		"overlapping predicates":          {"where 1[23] 13, where 17 17", "where 1[24] 14", "12//", "11 11 13 14 17 21", "11 11 13 14 17 21"},
+		"one predicate":                   {"where 1[45] 14, where 17 17", "where 1[45] 15, compact", "//15 /14/", "11 11 12 14 17 21", "11 11 12 15 17 21"},
+		"a predicate that is lost":        {"where 14 14, set 14 6", "where 15 15", "//15", refused, "11 11 12 15 16 21"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -110,6 +114,26 @@ func TestTwoSidesChanges(t *testing.T) {
 				t.Errorf("the conflicts are %v", conflicts)
 			}
 		})
+	}
+}
+
+func TestAnUpdateThatEndsWithTheOldValuesIsNoChange(t *testing.T) {
+	for _, c := range []struct{ before, source, want string }{
+		{"", "set 12 3, set 13 2, set 21 2", "update_preimage 21, update_postimage 22"},
+		{"", "set 12 3, drop", ""},
+		{"set 12 3, set 13 2", "set 21 2, restore 0", ""},
+	} {
+		main := newTable(t, "12", "21")
+		main.run(c.before)
+		source := main.branch("source")
+		source.run(c.source)
+		var changes []string
+		if result, _ := main.mergeFrom(source, threeway.Neither); !result.Unchanged {
+			changes = main.changes(result.Version)
+		}
+		if got := strings.Join(changes, ", "); got != c.want {
+			t.Errorf("%q gives the changes %q", c.source, got)
+		}
 	}
 }
 

@@ -106,7 +106,7 @@ func mergeStates(base, source, target state, prefer threeway.Preference) (merged
 	ids := slices.Concat(slices.Collect(maps.Keys(base)), slices.Collect(maps.Keys(source)), slices.Collect(maps.Keys(target)))
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		b, s, t, none := base[id], source[id], target[id], modelRow{}
-		byBoth := s != b && t != b
+		byBoth := s.text != b.text && t.text != b.text
 		overwrote := func(side state, in func(modelRow) bool) bool { return byBoth && b != none && side[id] == none && in(b) }
 		isDisputed := byBoth && s != t || overwrote(winner, won.perhaps) || overwrote(loser, lost.perhaps) ||
 			lost.rows[id] && won.perhaps(loser[id]) || won.rows[id] && lost.perhaps(winner[id])
@@ -116,8 +116,11 @@ func mergeStates(base, source, target state, prefer threeway.Preference) (merged
 			if row, fails = sides[prefer][id], fails || isStuck; isStuck && b != none {
 				conflicts = append(conflicts, b.text+"/"+s.text+"/"+t.text)
 			}
-		} else if s != b {
+		} else if s.text != b.text {
 			row = s
+		}
+		if row.text == t.text {
+			row = t
 		}
 		if row != none {
 			merged[id] = row
@@ -131,7 +134,7 @@ func changesBetween(before, after state) (changes []string) {
 	for id, row := range before {
 		if now, stays := after[id]; !stays {
 			changes = append(changes, "delete "+row.text)
-		} else if now != row {
+		} else if now.text != row.text {
 			changes = append(changes, "update_preimage "+row.text, "update_postimage "+now.text)
 		}
 	}

@@ -1,6 +1,7 @@
 package keyless
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
@@ -9,10 +10,13 @@ import (
 
 // report passes on the unresolvable conflicts, each with its row as the three sides have it.
 func (m *merger) report(ctx context.Context, c *comparison) error {
-	return m.eachRow(ctx, c.unresolvable, func(name uint64, states threeway.Rows) error { return m.RowConflict(states, m.reason(c, name)) })
+	return m.eachRow(ctx, c.unresolvable, []*side{m.base, m.source, m.target}, func(name uint64, cells [][]byte) error {
+		rows := threeway.Rows{Base: cells[0], Source: cells[1], Target: cells[2]}
+		return m.RowConflict(rows, m.reason(c, name, rows))
+	})
 }
 
-func (m *merger) reason(c *comparison, name uint64) string {
+func (m *merger) reason(c *comparison, name uint64, rows threeway.Rows) string {
 	action := func(s *side) string {
 		switch overwritten := c.overwritten[s]; {
 		case s.rows.Contains(name):
@@ -28,6 +32,8 @@ func (m *merger) reason(c *comparison, name uint64) string {
 		reason = "both sides restored the row, in different states"
 	case !m.base.rows.Contains(name):
 		reason = "both sides made an overwrite, and the other side's would replace this new row"
+	case rows.Source != nil && bytes.Equal(rows.Source, rows.Target):
+		reason = "both sides updated the row, and without a key equal updates conflict too; either --prefer settles it"
 	case source == target:
 		reason = fmt.Sprintf("both sides %s the row", source)
 	default:

@@ -11,38 +11,100 @@ import (
 	"lakefs-mount/internal/branch/merge/threeway"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/meta"
 )
 
-// eachRow visits some rows as the three sides have them.
-func (m *merger) eachRow(ctx context.Context, wanted *names, visit func(name uint64, states threeway.Rows) error) error {
+// sourceChanges returns the rows that the source has inserted, deleted, or given other values than they have in the base.
+func (m *merger) sourceChanges(ctx context.Context) (*names, error) {
+	changed := differing(m.base, m.source)
+	updated := roaring64.FastAnd(changed, m.base.rows, m.source.rows)
+	untouched := roaring64.AndNot(m.base.rows, changed)
+	if isCertain, err := m.wereUpdatedOnce(ctx, updated); err != nil {
+		return nil, err
+	} else if !isCertain {
+		undone, _, err := m.compareValues(ctx, m.base, m.source, updated)
+		if err != nil {
+			return nil, err
+		}
+		changed.AndNot(undone)
+	}
+	if !m.Reinterprets {
+		return changed, nil
+	}
+	_, reinterpreted, err := m.compareValues(ctx, m.base, m.source, untouched)
+	if err != nil {
+		return nil, err
+	}
+	agreed, _, err := m.compareValues(ctx, m.source, m.target, reinterpreted)
+	return roaring64.Or(changed, roaring64.AndNot(reinterpreted, agreed)), err
+}
+
+// wereUpdatedOnce reports whether the source's commits prove that each of its updated rows has had one update since the base, and
+// nothing after it that could undo it. Such a row has new values, since an update skips the rows that it would not change.
+func (m *merger) wereUpdatedOnce(ctx context.Context, updated *names) (bool, error) {
+	since := m.Base.Commit.Version
+	// A preference may settle that the updated column is dropped.
+	if updated.IsEmpty() || m.Prefer != threeway.Neither || m.Source.LastShared(&m.Base) != since {
+		return false, nil
+	}
+	db, err := m.Source.Lake.Readable(ctx)
+	if err != nil {
+		return false, err
+	}
+	var updates int64
+	var mayBeUndone bool
+	err = db.Walk(m.Source.Entry).Commits(ctx, manifest.Span{First: since + 1, Last: m.Source.Commit.Version}, func(c meta.Commit) error {
+		mayBeUndone = mayBeUndone || c.Restored != nil || updates > 0 && len(c.Altered) > 0
+		updates += c.Updated
+		return nil
+	})
+	return !mayBeUndone && updates == int64(updated.GetCardinality()), err
+}
+
+// compareValues reads those of some rows that two sides both have, and sorts them by whether their values are equal.
+func (m *merger) compareValues(ctx context.Context, a, b *side, rows *names) (equal, unequal *names, err error) {
+	equal, unequal = roaring64.New(), roaring64.New()
+	err = m.eachRow(ctx, roaring64.FastAnd(rows, a.rows, b.rows), []*side{a, b}, func(name uint64, cells [][]byte) error {
+		if bytes.Equal(cells[0], cells[1]) {
+			equal.Add(name)
+		} else if cells[0] != nil && cells[1] != nil {
+			unequal.Add(name)
+		}
+		return nil
+	})
+	return equal, unequal, err
+}
+
+// eachRow visits some rows, with the cells that each of some sides has for them. A side that lacks a row has nil.
+func (m *merger) eachRow(ctx context.Context, wanted *names, sides []*side, visit func(name uint64, cells [][]byte) error) error {
+	if wanted.IsEmpty() {
+		return nil
+	}
 	sorter := m.Txn.NewSorter()
 	defer sorter.Close()
-	for number, s := range []*side{m.base, m.source, m.target} {
+	for number, s := range sides {
 		if err := s.sortRows(ctx, wanted, byte(number), sorter); err != nil {
 			return err
 		}
 	}
 	var name uint64
-	var states [3][]byte
-	flush := func() error {
-		rows := threeway.Rows{Base: states[0], Source: states[1], Target: states[2]}
-		if states = [3][]byte{}; rows.Base == nil && rows.Source == nil && rows.Target == nil {
-			return nil
-		}
-		return visit(name, rows)
-	}
+	var hasRow bool
+	bySide := make([][]byte, len(sides))
 	err := sorter.Each(func(key, cells []byte) (err error) {
-		if next := binary.BigEndian.Uint64(key); next != name {
-			err, name = flush(), next
+		next := binary.BigEndian.Uint64(key)
+		if hasRow && next != name {
+			err = visit(name, bySide)
+			clear(bySide)
 		}
-		states[key[len(key)-1]] = slices.Clone(cells)
+		name, hasRow, bySide[key[len(key)-1]] = next, true, slices.Clone(cells)
 		return err
 	})
-	if err != nil {
+	if err != nil || !hasRow {
 		return err
 	}
-	return flush()
+	return visit(name, bySide)
 }
 
 // sortRows adds the cells of some rows to a sorter, each under its name and a suffix.
@@ -62,21 +124,4 @@ func (s *side) sortRows(ctx context.Context, rows *names, suffix byte, into *spi
 		}
 		return err
 	})
-}
-
-// noteReinterpreted counts as updated the rows that show other values on the source although no write has touched them.
-func (m *merger) noteReinterpreted(ctx context.Context) error {
-	const update = 2 // the number of a real write is odd
-	changed := roaring64.New()
-	err := m.eachRow(ctx, roaring64.AndNot(m.base.rows, differing(m.base, m.source)), func(name uint64, row threeway.Rows) error {
-		if row.Source != nil && !bytes.Equal(row.Source, row.Base) && !bytes.Equal(row.Source, row.Target) {
-			changed.Add(name)
-		}
-		return nil
-	})
-	for _, updated := range m.source.byUpdate {
-		updated.AndNot(changed)
-	}
-	m.source.byUpdate[update] = changed
-	return err
 }
