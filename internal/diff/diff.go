@@ -166,7 +166,11 @@ func Versions(ctx context.Context, old, current *read.Snapshot) (*Table, error) 
 			return nil, err
 		}
 	}
-	c, err := view.Compare(ctx, sides[0].rows, sides[1].rows, alignerOf(&sides[0], &sides[1]), view.MatchOptions{NewSorter: t.newSorter})
+	aligner, err := alignerOf(ctx, &sides[0], &sides[1])
+	if err != nil {
+		return nil, err
+	}
+	c, err := view.Compare(ctx, sides[0].rows, sides[1].rows, aligner, view.MatchOptions{NewSorter: t.newSorter})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", t.Name, err)
 	}
@@ -192,26 +196,23 @@ func versionOf(s *read.Snapshot) *Version {
 	return &Version{s.Rows.Table().Name, s.Commit.Version, s.Commit.Rows}
 }
 
-// side is one of the two versions.
+// side is one of the two versions. Only rows is set for a table that the side lacks.
 type side struct {
 	rows       view.Relation
+	lake       *lake.Lake
 	entry      meta.Table
 	definition *meta.Definition // nil for an attached table
-	lastCloned int32            // of a clone, the last field id that it has from its source
 }
 
 func (s *side) read(ctx context.Context, snapshot *read.Snapshot) error {
-	s.rows = snapshot.Rows.Relation
-	return snapshot.Rows.Table().View(ctx, func(tx *meta.Tx, entry meta.Table) error {
+	table := snapshot.Rows.Table()
+	s.rows, s.lake = snapshot.Rows.Relation, table.Lake
+	return table.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
 		if s.entry = entry; entry.Attachment != nil {
 			return nil
 		}
 		d, err := definitionOf(tx, entry, snapshot.Commit.Version)
-		if s.definition = &d; err != nil || entry.Origin == entry.StorageID {
-			return err
-		}
-		first, err := definitionOf(tx, entry, entry.First)
-		s.lastCloned = first.LastFieldID
+		s.definition = &d
 		return err
 	})
 }
@@ -224,11 +225,56 @@ func definitionOf(tx *meta.Tx, entry meta.Table, version int64) (meta.Definition
 	return tx.Definition(entry, c.Definition)
 }
 
-// alignerOf pairs columns by id as far as two tables have a common past, and otherwise by name.
-func alignerOf(a, b *side) view.Aligner {
+// alignerOf pairs columns by id as far as two tables have a common past, and otherwise by name. On the branches of a lake, an id
+// means one field. A clone or a backup numbers its later fields on its own. There, an id must be one that the family
+// began with, or have had a name in both tables.
+func alignerOf(ctx context.Context, a, b *side) (view.Aligner, error) {
 	aligner := view.Aligner{ByName: true, ByID: a.entry.StorageID == b.entry.StorageID}
-	if a.entry.Origin != b.entry.Origin {
-		aligner.LastID = min(cmp.Or(a.lastCloned, b.lastCloned), cmp.Or(b.lastCloned, a.lastCloned))
+	if !aligner.ByID || a.definition == nil || a.entry.Origin == b.entry.Origin && a.lake.IsSame(b.lake) {
+		return aligner, nil
 	}
-	return aligner
+	type namedID struct {
+		id   int32
+		name string
+	}
+	lastShared, err := meta.Query(ctx, a.lake, a.lastFirstField)
+	if err != nil {
+		return aligner, err
+	}
+	inA := map[namedID]bool{}
+	aligner.OnlyIDs = map[int32]bool{}
+	if err := a.eachPastField(ctx, func(f *schema.Field) { inA[namedID{f.ID, f.Name}] = true }); err != nil {
+		return aligner, err
+	}
+	return aligner, b.eachPastField(ctx, func(f *schema.Field) {
+		if f.ID <= lastShared || inA[namedID{f.ID, f.Name}] {
+			aligner.OnlyIDs[f.ID] = true
+		}
+	})
+}
+
+// lastFirstField returns the greatest field id that all tables of the family had in their first versions.
+func (s *side) lastFirstField(tx *meta.Tx) (int32, error) {
+	last := s.definition.LastFieldID
+	family, err := tx.Family(s.entry.StorageID)
+	for i := 0; i < len(family) && err == nil; i++ {
+		var first meta.Definition
+		first, err = definitionOf(tx, family[i], family[i].First)
+		last = min(last, first.LastFieldID)
+	}
+	return last, err
+}
+
+// eachPastField visits the fields, at any depth, of every definition that the table has had.
+func (s *side) eachPastField(ctx context.Context, visit func(*schema.Field)) error {
+	db, err := s.lake.Readable(ctx)
+	if err != nil {
+		return err
+	}
+	return db.Walk(s.entry).Definitions(ctx, func(d meta.Definition) error {
+		for fields := slices.Clip(d.Schema.Fields); len(fields) > 0; fields = append(fields[1:], fields[0].Type.Fields...) {
+			visit(&fields[0])
+		}
+		return nil
+	})
 }

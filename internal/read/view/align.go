@@ -12,8 +12,8 @@ import (
 type Aligner struct {
 	// ByID pairs fields by their ids, or those of external tables by their names in data files. It is for tables with a common past.
 	ByID bool
-	// LastID, if set, is the greatest id that ByID trusts. A table and its clone give later ids to different fields.
-	LastID int32
+	// OnlyIDs, if set, are the ids that ByID trusts. A table and its clone give their later ids to different fields.
+	OnlyIDs map[int32]bool
 	// ByName pairs the remaining fields by name. An untyped field always pairs by name, as its first values may have replaced it.
 	ByName bool
 	// Casts shows each field in its new type wherever a column could be altered to that, so reading an old value may fail.
@@ -125,7 +125,7 @@ func (w *alignmentWriter) pair(old, current []schema.Field) (counterparts []int,
 		}
 	}
 	if w.ByID {
-		pairBy(storedIdentity, func(was, _ *schema.Field) bool { return w.LastID == 0 || was.ID <= w.LastID })
+		pairBy(storedIdentity, func(was, _ *schema.Field) bool { return w.OnlyIDs == nil || w.OnlyIDs[was.ID] })
 	}
 	byName := func(_ *manifest.Naming, f *schema.Field) manifest.Alias {
 		return manifest.Alias{Name: schema.Fold(f.Name)}
