@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/lake"
@@ -150,13 +151,19 @@ func (w *walker) backToDelete(version int64) (before state, err error) {
 		c, err := w.commit(version)
 		if err != nil {
 			return before, err
-		} else if c.Deleted == 0 {
+		}
+		converts := slices.ContainsFunc(w.key.newest.Conversions, func(c convert.Conversion) bool { return c.Version == version })
+		if c.Deleted == 0 && !converts {
 			continue
 		}
 		before, hidden, err := w.stateBefore(version)
 		switch {
 		case err != nil:
 			return before, err
+		case c.Deleted == 0: // the conversion may have given the row's key another spelling
+			if hidden == nil && before.rows != nil {
+				return before, nil
+			}
 		case hidden != nil && before.rows != nil:
 			return before, w.report(manifest.Span{First: hidden.First, Last: version}, "", before, state{})
 		case hidden != nil:
@@ -225,7 +232,7 @@ func (w *walker) find(version int64) (s state, err error) {
 	if err != nil {
 		return s, err
 	}
-	key, usesIndex := w.key.in(d), !slices.ContainsFunc(runs, func(r meta.StackedRun) bool { return r.Salvaged })
+	key, usesIndex := w.key.in(d), !write.HasSalvaged(runs)
 	var encoded []byte
 	for _, column := range key {
 		if column.field == nil && column.matches == nil {

@@ -89,6 +89,9 @@ func (k *wantedKey) in(d meta.Definition) (key []keyColumn) {
 		forward, _ := later.Cast(then, now)
 		keyOf := scalar.NewKeyEncoder(&now.Type)
 		becomesWanted := func(value []byte) bool {
+			if then.Kind == now.Type.Kind && now.Type.Kind == schema.String && bytes.Equal(value, wanted) { // a restore undoes a new spelling
+				return true
+			}
 			value, err := applied(forward, value)
 			return err == nil && bytes.Equal(keyOf(nil, value), keyOf(nil, wanted))
 		}
@@ -101,7 +104,8 @@ func (k *wantedKey) in(d meta.Definition) (key []keyColumn) {
 			key = append(key, keyColumn{matches: becomesWanted})
 			continue
 		default:
-			if value, err = applied(back, wanted); err == nil && !becomesWanted(value) {
+			wasText := slices.ContainsFunc(d.Conversions.Types(now.ID), func(t *schema.Type) bool { return t.Kind == schema.String })
+			if value, err = applied(back, wanted); err == nil && !wasText && !becomesWanted(value) {
 				value = nil
 			}
 		}
