@@ -7,7 +7,7 @@ import (
 
 // NameChange is an entry of a branch's name log: a drop, an undrop, a rename or an import. Commits tell when any other table
 // began, so with the log it is known which tables a branch had at a time, and under which names. A branch's log goes on from those
-// of its Ancestors.
+// of its Ancestors. An import is marked Unchanged if its table has a commit that says the same.
 type NameChange struct {
 	Commit         // Table is the table's id, and NewName the name that it got, if any
 	Number  int64  `json:"number"`         // from 1

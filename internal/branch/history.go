@@ -72,6 +72,7 @@ func (h *history) start(tx *meta.Tx) error {
 	}
 	slices.SortFunc(h.cursors, (*cursor).compare)
 	h.log, err = nameLog(tx, b)
+	h.log = slices.DeleteFunc(h.log, func(c meta.NameChange) bool { return c.Unchanged }) // a commit shows that import
 	return err
 }
 

@@ -109,6 +109,7 @@ func copyMetadata(tx, staged *meta.Tx, entry meta.Table, last meta.Commit, optio
 	// The commits have the source's times, so only the name log can tell since when the lake has had the table.
 	record := meta.Commit{ID: last.ID, Time: tx.Now().UnixMicro(), Operation: lake.OpImport, Version: last.Version, Rows: last.Rows}
 	record.User, record.Message = cmp.Or(options.User, lake.ProcessUser()), options.Message
+	record.Unchanged = last.Operation == lake.OpImport
 	err := errors.Join(tx.LogName(entry, "", entry.Name, record), tx.Adopt(staged, entry), tx.PutCommit(entry.ID, last))
 	if entry.First > 0 {
 		err = errors.Join(err, tx.PutGaps(entry.ID, manifest.SpanSet{{Last: entry.First - 1}}))

@@ -87,7 +87,7 @@ func (v *Version) cloneEffect(ctx context.Context, txn *Txn, h Head) (Effect, er
 		}
 	}
 	runs := RunsIn(v.Definition, stacked)
-	if v.HasSalvagedRuns() {
+	if HasSalvaged(v.Runs) {
 		runs, err := txn.RebuildIndex(ctx, v.Definition, v.Files, runs)
 		if err == nil {
 			err = txn.Persist(ctx, h, &e, runs)

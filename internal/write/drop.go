@@ -74,6 +74,9 @@ func (op Undrop) Run(ctx context.Context, tree *read.Tree, name string, options 
 		if other, isTaken, err := tx.Table(entry.Name); isTaken || err != nil {
 			return nil, cmp.Or(err, lake.Errorf(lake.ErrExists, "there is a table %q; bring the dropped one back under another name with --as", other.Name))
 		}
+		if err := checkHasNoSuccessor(tx, l, dropped[last].Table); err != nil {
+			return nil, err
+		}
 		head, err := tx.Commit(entry, entry.Head)
 		record.Version, record.Rows, record.Table = entry.Head, head.Rows, entry.ID
 		apply := func() error { return errors.Join(tx.LogName(entry, "", entry.Name, *record), tx.UndropTable(entry)) }
@@ -84,4 +87,15 @@ func (op Undrop) Run(ctx context.Context, tree *read.Tree, name string, options 
 		result.Version, result.Rows = info.Version, info.Rows
 	}
 	return result, err
+}
+
+// checkHasNoSuccessor fails if a merge or a restore has brought a dropped table anew. Merges, restores and
+// diffs know a table by its origin, so a branch may have only one table of each.
+func checkHasNoSuccessor(tx *meta.Tx, l *lake.Lake, dropped meta.Table) error {
+	tables, err := tx.Tables()
+	if i := slices.IndexFunc(tables, func(t meta.Table) bool { return t.Origin == dropped.Origin }); i >= 0 {
+		return lake.Errorf(lake.ErrExists, "a merge or a restore has replaced the dropped table %s with %s, and a branch has a table only once; "+
+			"read the dropped one on a branch from before the drop: lakefs-mount branch %s NAME --from TIME", dropped.Name, tables[i].Name, shellescape.Quote(l.Address()))
+	}
+	return err
 }

@@ -252,7 +252,7 @@ func (j *Joint) save(tx *meta.Tx, r meta.JointRecord) error {
 			}
 		}
 	}
-	if err := j.moveNames(tx, r.Commit); err != nil {
+	if err := j.moveNames(tx); err != nil {
 		return err
 	}
 	for _, p := range j.proposals {

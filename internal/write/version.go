@@ -39,10 +39,7 @@ func LeaseVersion(ctx context.Context, t *lake.Table, version string) (v Version
 	return v, err
 }
 
-// HasSalvagedRuns reports whether a repair has dropped entries from the version's index, so that it must be rebuilt before it is used.
-func (v *Version) HasSalvagedRuns() bool { return HasSalvaged(v.Runs) }
-
-// HasSalvaged is HasSalvagedRuns for any index.
+// HasSalvaged reports whether a repair has dropped entries from an index, so that it must be rebuilt before it is used.
 func HasSalvaged(runs []meta.StackedRun) bool {
 	return slices.ContainsFunc(runs, func(r meta.StackedRun) bool { return r.Salvaged })
 }

@@ -17,6 +17,7 @@ import (
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
+	"lakefs-mount/schema"
 )
 
 // Restore makes a new version with the rows, the schema and the tombstones of an older version. The table's options stay.
@@ -60,7 +61,7 @@ func (op Restore) effect(ctx context.Context, txn *write.Txn, h write.Head) (e w
 	if !e.Touches || txn.Options.DryRun {
 		return e, ctx.Err()
 	}
-	if old.HasSalvagedRuns() {
+	if write.HasSalvaged(old.Runs) {
 		if runs, err = txn.RebuildIndex(ctx, old.Definition, old.Files, runs); err != nil {
 			return e, err
 		}
@@ -95,4 +96,19 @@ func restoredDefinition(v *write.Version, s write.State) meta.Definition {
 		}
 	}
 	return d
+}
+
+// reversalOf returns the conversion that takes the scalar fields of a newer schema back to their types in an older one.
+func reversalOf(newer, older []schema.Field) (c convert.Conversion) {
+	for _, was := range older {
+		switch is := lake.FieldWithID(schema.Schema{Fields: newer}, was.ID); {
+		case is == nil:
+		case was.Type.Kind.IsNested():
+			inner := reversalOf(is.Type.Fields, was.Type.Fields)
+			c.From.Fields, c.To.Fields = append(c.From.Fields, inner.From.Fields...), append(c.To.Fields, inner.To.Fields...)
+		case was.Type.String() != is.Type.String(), was.Untyped && !is.Untyped:
+			c.From.Fields, c.To.Fields = append(c.From.Fields, *is), append(c.To.Fields, was)
+		}
+	}
+	return c
 }
