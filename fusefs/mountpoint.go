@@ -117,7 +117,8 @@ func preparePoint(mountPoint, lakeDir string) (string, error) {
 	}
 	if existing := lakeMountAt(point); existing != nil {
 		if !errors.Is(unix.Statfs(point, new(unix.Statfs_t)), syscall.ENOTCONN) {
-			return "", fmt.Errorf("the lake %s is already mounted at %s; choose another mount point, or run: lakefs-mount unmount %s", existing.Source, mountPoint, shellescape.Quote(mountPoint))
+			mounted, _ := inLake(existing.Source, ".")
+			return "", fmt.Errorf("the lake %s is already mounted at %s; choose another mount point, or run: lakefs-mount unmount %s", mounted, mountPoint, shellescape.Quote(mountPoint))
 		}
 		if err := detach(point, true); err != nil {
 			return "", fmt.Errorf("cannot clear the dead mount at %s: %w", mountPoint, err)

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"lakefs-mount/internal/storage"
 )
 
@@ -54,25 +56,29 @@ func (b Branch) HasName(name string) bool { return foldName(b.Name) == foldName(
 // IsMain reports whether a branch's name, which may be empty, means main.
 func IsMain(name string) bool { return name == "" || foldName(name) == Main }
 
-// On returns the same metadata, with transactions that find table names on a branch.
-func (db *DB) On(branch string) *DB {
-	if db == nil || db.branch == branch {
-		return db
+// scope is the branch on which transactions find table names. lake is the lake's folder, for messages.
+type scope struct{ lake, branch string }
+
+// On returns the same metadata, with transactions that find table names on a branch of the lake in a folder.
+func (db *DB) On(lake, branch string) *DB {
+	if db == nil {
+		return nil
 	}
-	return &DB{db.store, db.guard, branch}
+	return &DB{db.store, db.guard, scope{lake, branch}}
 }
 
 // On returns the same transaction, finding table names on a branch.
-func (tx *Tx) On(branch string) *Tx { return &Tx{tx.kv, branch} }
+func (tx *Tx) On(branch string) *Tx { return &Tx{tx.kv, scope{tx.scope.lake, branch}} }
 
 // Branch returns the branch on which the transaction finds table names.
 func (tx *Tx) Branch() (Branch, error) {
-	if IsMain(tx.branch) {
+	if IsMain(tx.scope.branch) {
 		return Branch{Name: Main}, nil
 	}
-	b, found, err := find[Branch](tx, Branch{Name: tx.branch}.key())
+	b, found, err := find[Branch](tx, Branch{Name: tx.scope.branch}.key())
 	if err == nil && !found {
-		err = storage.Errorf(ErrNotFound, "there is no branch %.140q; list the branches with: lakefs-mount branch LAKE", tx.branch)
+		err = storage.Errorf(ErrNotFound, "there is no branch %.140q in %s; list the branches with: lakefs-mount branch %s",
+			tx.scope.branch, tx.scope.lake, shellescape.Quote(tx.scope.lake))
 	}
 	return b, err
 }

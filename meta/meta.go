@@ -24,8 +24,8 @@ const errDamaged = storage.Damage("the lake's metadata is damaged (restore it fr
 // transactions, and its other methods, such as Lock and Revision, are those of its kv.Store.
 type DB struct {
 	store
-	guard  *Guard // nil unless the lake has servers
-	branch string // see On
+	guard *Guard // nil unless the lake has servers
+	scope scope
 }
 
 // store is embedded under a private name, so that no other package can write past the guard.
@@ -51,7 +51,7 @@ func Create(ctx context.Context, dir string) error {
 
 // View calls fn with the current state. Writers may wait meanwhile, so fn must be brief.
 func (db *DB) View(ctx context.Context, fn func(*Tx) error) error {
-	return db.store.View(ctx, func(tx kv.Tx) error { return fn(&Tx{kv: tx, branch: db.branch}) })
+	return db.store.View(ctx, func(tx kv.Tx) error { return fn(&Tx{kv: tx, scope: db.scope}) })
 }
 
 // Update makes all of fn's changes, or none if it fails. fn must be brief.
@@ -63,13 +63,13 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
 }
 
 func (db *DB) update(ctx context.Context, fn func(*Tx) error) error {
-	return db.store.Update(ctx, func(tx kv.Tx) error { return fn(&Tx{kv: tx, branch: db.branch}) })
+	return db.store.Update(ctx, func(tx kv.Tx) error { return fn(&Tx{kv: tx, scope: db.scope}) })
 }
 
 // Tx is a transaction, valid until the function that received it returns.
 type Tx struct {
-	kv     kv.Tx
-	branch string // see On
+	kv    kv.Tx
+	scope scope
 }
 
 // NewTx reads and writes typed entries in a key-value transaction.

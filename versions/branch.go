@@ -3,12 +3,8 @@ package versions
 import (
 	"cmp"
 	"context"
-	"errors"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"lakefs-mount/internal/branch"
-	"lakefs-mount/internal/lake"
 	"lakefs-mount/meta"
 )
 
@@ -22,9 +18,7 @@ var ErrUnmerged = branch.ErrUnmerged
 // wraps ErrNotFound. The two share their caches and connections, so closing one closes both.
 func (l *Lake) Branch(ctx context.Context, name string) (*Lake, error) {
 	b, err := meta.Query(ctx, l.engine().On(name), (*meta.Tx).Branch)
-	if errors.Is(err, ErrNotFound) {
-		return nil, lake.NotFound("there is no branch %.140q in %s; list the branches with: lakefs-mount branch %s", name, l.Dir(), shellescape.Quote(l.Dir()))
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return (*Lake)(l.engine().On(b.Name).Handle()), nil

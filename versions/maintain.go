@@ -73,8 +73,8 @@ func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (VacuumResult
 	return VacuumResult(result), err
 }
 
-// Vacuum vacuums every table, and frees the dropped tables that are no longer retained. On main, it does so for all branches, and
-// frees the deleted branches that are no longer retained. After an error in one table, it goes on with the others.
+// Vacuum vacuums every table, and frees the dropped tables that are no longer retained. Unless the lake came from Branch, it does so for
+// all branches, and frees the deleted branches that are no longer retained. After an error in one table, it goes on with the others.
 func (l *Lake) Vacuum(ctx context.Context, options VacuumOptions) ([]VacuumResult, error) {
 	results, err := maintain.Vacuum(ctx, l.engine().Lake, maintain.VacuumOptions(options))
 	return convertAll(results, func(r maintain.VacuumResult) VacuumResult { return VacuumResult(r) }), err
@@ -134,7 +134,7 @@ type Fault = check.Fault
 type VersionRange = manifest.Span
 
 // Check verifies the metadata, every file that a kept version needs, and the newest index of each table against its rows.
-// On main it covers every branch, and on another branch only that one. Dropped tables and deleted branches count until they
+// It covers every branch, unless the lake came from Branch. Dropped tables and deleted branches count until they
 // are freed. A damaged file is a fault of each table that shares it. Writers go on meanwhile.
 // The error is only for a check that could not be made.
 func (l *Lake) Check(ctx context.Context, options CheckOptions) (CheckResult, error) {

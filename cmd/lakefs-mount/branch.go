@@ -37,6 +37,8 @@ func branchCommand() *cobra.Command {
 			return usagef("--as goes with --undelete")
 		case len(args) == 1 && (*deletes || *undeletes || options.From != ""):
 			return usagef("give the branch's name after the lake")
+		case len(args) == 2 && args[1] == "":
+			return usagef("the branch's name is empty; give one, or leave it out to list the branches")
 		case len(args) == 2 && *listsDeleted:
 			return usagef("--deleted lists branches, and takes no name; to delete %q, use --delete", args[1])
 		}
@@ -62,6 +64,9 @@ func branchCommand() *cobra.Command {
 		default:
 			info, err = lake.CreateBranch(ctx, args[1], options)
 			what = fmt.Sprintf("is a new branch from %s, with %s", cmp.Or(options.From, info.From), english.Plural(info.Tables, "table", ""))
+			if err == nil {
+				warnIfHidden(args[0], lake, info.Name)
+			}
 		}
 		if err == nil {
 			reportBranch(*asJSON, info, what)
@@ -74,6 +79,7 @@ func branchCommand() *cobra.Command {
 func undeleteBranch(ctx context.Context, lake *versions.Lake, name, as string, asJSON bool) error {
 	info, err := lake.UndeleteBranch(ctx, name, as)
 	if err == nil {
+		warnIfHidden(lake.Dir(), lake, info.Name)
 		reportBranch(asJSON, info, "is back, with "+english.Plural(info.Tables, "table", ""))
 	}
 	return err

@@ -78,7 +78,9 @@ func completeBranchOfLake(cmd *cobra.Command, args []string, typed string) (name
 }
 
 func completeLakeAndBranch(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	if len(args) == 1 {
+	if cmd.Flags().Changed("undelete") && len(args) == 1 { // it takes no name that is in use
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	} else if len(args) == 1 {
 		return completeBranchOfLake(cmd, args, typed)
 	}
 	return completeFolders(cmd, args, typed)

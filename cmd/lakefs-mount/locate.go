@@ -18,6 +18,8 @@ type location struct {
 	dir    string // the lake's folder
 	branch string // empty only for "LAKE@", which names no branch
 	rest   string // TABLE/PATH, or "." for the branch itself
+	// isWhole means that the branch is main because none was named.
+	isWhole bool
 }
 
 // locate splits LAKE/REST or LAKE@BRANCH/REST. LAKE may be a mount point, and REST may start with .branches/BRANCH.
@@ -41,7 +43,7 @@ func locateBranch(path string) (at location, found bool) {
 	}
 	for i := strings.LastIndex(name, "@"); i > 0; i = strings.LastIndex(name[:i], "@") { // LAKE/@NAME is a table
 		if at, found = locateFolder(parent + name[:i]); found && at.rest == "." {
-			at.branch = name[i+1:]
+			at.branch, at.isWhole = name[i+1:], false
 			return at, true
 		}
 	}
@@ -56,7 +58,7 @@ func mayBeFolder(path string) bool {
 
 // locateFolder is locate for a path in which no @ has a meaning.
 func locateFolder(arg string) (at location, found bool) {
-	at.branch = versions.MainBranch
+	at.branch, at.isWhole = versions.MainBranch, true
 	if at.dir, at.rest, found = fusefs.Locate(arg); found {
 		return at.enterBranch(), true
 	}
@@ -73,7 +75,7 @@ func locateFolder(arg string) (at location, found bool) {
 
 func (at location) enterBranch() location {
 	if branch, rest := read.SplitBranch(at.rest); branch != "" {
-		at.branch, at.rest = branch, rest
+		at.branch, at.rest, at.isWhole = branch, rest, false
 	}
 	return at
 }
@@ -103,7 +105,7 @@ func newLakeAt(arg string) location {
 	if dir, isMain := strings.CutSuffix(strings.TrimRight(arg, "/"), "@"+versions.MainBranch); isMain && !mayBeFolder(arg) && dir != "" && !strings.HasSuffix(dir, "/") {
 		arg = dir
 	}
-	return location{dir: arg, branch: versions.MainBranch, rest: "."}
+	return location{dir: arg, branch: versions.MainBranch, rest: ".", isWhole: true}
 }
 
 // open opens the lake on the branch, which must exist. openDir is versions.Open or versions.OpenOrNew.
@@ -112,10 +114,20 @@ func (at location) open(openDir func(string) (*versions.Lake, error)) (*versions
 		return nil, usagef("%s@ names no branch; put a name after the @, or leave it out", at.dir)
 	}
 	lake, err := openDir(at.dir)
-	if err != nil || at.branch == versions.MainBranch {
+	if err != nil || at.isWhole {
 		return lake, err
 	}
 	return lake.Branch(context.Background(), at.branch)
+}
+
+// warnIfHidden tells the user that a branch's address leads to a folder, so that what is meant for the branch would go there.
+func warnIfHidden(lakeArg string, lake *versions.Lake, branch string) {
+	for _, dir := range []string{lakeArg, lake.Dir()} {
+		if address := filepath.Clean(dir) + "@" + branch; mayBeFolder(address) {
+			warn("%s is a folder, so it does not mean this branch; rename the folder, or write %s", address, filepath.Join(dir, read.BranchesFolder, branch))
+			return
+		}
+	}
 }
 
 // checkHidesNoBranch refuses to make a folder that is named like a branch, since commands would then take the folder for it.

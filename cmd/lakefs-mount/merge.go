@@ -48,7 +48,7 @@ func mergeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if strings.EqualFold(source.branch, *into) {
-			return usagef("%s cannot be merged into itself; name the other branch, as in LAKE@BRANCH or --into BRANCH", source.branch)
+			return usagef("%s cannot be merged into itself; name the other branch, as in %s@BRANCH or --into BRANCH", source.branch, source.dir)
 		} else if source.branch == "" {
 			_, err = source.open(versions.Open)
 			return err

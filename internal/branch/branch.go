@@ -13,6 +13,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 )
@@ -35,7 +36,7 @@ func CheckName(name string) error {
 
 // Run commits the operation.
 func (op Create) Run(ctx context.Context, l *lake.Lake) (info Info, err error) {
-	if err := cmp.Or(CheckName(op.Name), checkIsLake(l)); err != nil {
+	if err := cmp.Or(CheckName(op.Name), write.CheckAuthor(op.User), checkIsLake(l)); err != nil {
 		return info, err
 	}
 	ctx = kv.Fenced(ctx)
@@ -48,7 +49,7 @@ func (op Create) Run(ctx context.Context, l *lake.Lake) (info Info, err error) {
 		if err := checkIsFree(tx, op.Name); err != nil {
 			return err
 		}
-		tx, point, err := op.start(tx)
+		tx, point, err := op.start(tx, l)
 		if err != nil {
 			return err
 		}
@@ -65,12 +66,14 @@ func (op Create) Run(ctx context.Context, l *lake.Lake) (info Info, err error) {
 }
 
 // start returns the point at which the branch begins, and the transaction on the branch that has it.
-func (op Create) start(tx *meta.Tx) (*meta.Tx, meta.Point, error) {
+func (op Create) start(tx *meta.Tx, l *lake.Lake) (*meta.Tx, meta.Point, error) {
 	if op.From != "" {
 		if _, err := tx.On(op.From).Branch(); errors.Is(err, lake.ErrNotFound) {
 			point, err := At(tx, op.From)
 			if errors.Is(err, ErrNoMoment) {
-				err = lake.NotFound("%.140q is no branch, no tag of the whole lake, and no time like 2026-03-01T12:00:00Z; give one of those", op.From)
+				err = lake.NotFound("%.140q is no branch, no tag of the whole lake, and no time like %s; give one of those", op.From, lake.TimeExamples)
+			} else if err == nil {
+				err = CheckHasTables(l, point)
 			}
 			return tx, point, err
 		}

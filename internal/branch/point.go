@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/meta"
 )
@@ -50,6 +52,15 @@ func At(tx *meta.Tx, when string) (meta.Point, error) {
 			"each table numbers its own versions, so %s is no version of the whole lake; give a tag of the lake or a time, or name a table", when)
 	}
 	return meta.Point{}, lake.Errorf(errors.Join(lake.ErrNotFound, ErrNoMoment), "%.140q is no tag of the whole lake, and no time like %s", when, lake.TimeExamples)
+}
+
+// CheckHasTables refuses a point that has no table, as after a mistyped year.
+func CheckHasTables(l *lake.Lake, p meta.Point) error {
+	if len(p.Tables) > 0 {
+		return nil
+	}
+	return lake.NotFound("%s had no table at %s; see when each was created with: lakefs-mount history %s",
+		l.Address(), lake.Timestamp{Time: lake.TimeOf(p.Time)}, shellescape.Quote(l.Address()))
 }
 
 func pointAt(tx *meta.Tx, b meta.Branch, at time.Time) (p meta.Point, _ error) {

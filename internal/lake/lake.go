@@ -48,6 +48,7 @@ type Lake struct {
 	*opened
 	// Branch is the name of the branch, or empty for main. Each transaction looks it up again.
 	Branch string
+	isOn   bool // On has chosen the branch
 }
 
 // On returns the same opened lake on a branch, which need not exist.
@@ -55,8 +56,11 @@ func (l *Lake) On(branch string) *Lake {
 	if meta.IsMain(branch) {
 		branch = ""
 	}
-	return &Lake{l.opened, branch}
+	return &Lake{l.opened, branch, true}
 }
+
+// IsWhole reports whether no branch has been named, not even main. Vacuum and check then cover all branches.
+func (l *Lake) IsWhole() bool { return !l.isOn && l.Branch == "" }
 
 // Address returns the lake and its branch as a command takes them.
 func (l *Lake) Address() string {
@@ -182,7 +186,7 @@ func (l *Lake) Metadata() (*meta.DB, error) {
 	if err := l.CheckOpen(); err != nil {
 		return nil, err
 	} else if l.DB != nil {
-		return l.DB.On(l.Branch), nil
+		return l.DB.On(l.Dir, l.Branch), nil
 	}
 	stored, err := l.readSettings()
 	if stored.Format == 0 {
@@ -191,7 +195,7 @@ func (l *Lake) Metadata() (*meta.DB, error) {
 		return nil, fmt.Errorf("init has given %s servers meanwhile; try again", l.Dir)
 	}
 	l.DB, err = l.OpenLocalMetadata(stored)
-	return l.DB.On(l.Branch), err
+	return l.DB.On(l.Dir, l.Branch), err
 }
 
 // OpenLocalMetadata opens the bbolt file in the lake's folder. A first backup does so before the folder has a lake.json.
@@ -208,7 +212,7 @@ func (l *Lake) OpenLocalMetadata(s Settings) (*meta.DB, error) {
 func (l *Lake) Readable(ctx context.Context) (*meta.DB, error) {
 	db, err := l.Metadata()
 	if err == nil && db == nil {
-		db = meta.New(new(kv.Memory)).On(l.Branch)
+		db = meta.New(new(kv.Memory)).On(l.Dir, l.Branch)
 	}
 	if err == nil && l.Settings.IsShared() && l.hasSeenPurges.CompareAndSwap(false, true) {
 		err = l.catchUpOnPurges(ctx, db)

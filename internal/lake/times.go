@@ -14,16 +14,17 @@ import (
 // TimeExamples shows, in a message, how a time is written.
 const TimeExamples = `2026-03-01, 2026-03-01T12:00:00Z or "2h ago"`
 
-var spelledAge = base.LazyRegexp(`^(\d+) (?:(s)econd|(m)inute|(h)our|(d)ay|(w)eek)s?$`)
+// agePart matches a count and its unit, with the space before the next part. One letter takes no plural, as ms is not minutes.
+var agePart = base.LazyRegexp(`(\d+) ?(?:(?:(s)ec(?:ond)?|(m)in(?:ute)?|(h)(?:ou)?r|(d)ay|(w)eek)s?|([smhdw]))(?: \b)?`)
 
-// parseAge parses a relative time, such as "2h ago", "1h30m ago" or "3 days ago", and returns how long ago that is.
+// parseAge parses a relative time, such as "2h ago", "1h30m ago" or "1 day 5 min ago", and returns how long ago that is.
 // A day has 24 hours. Months and years have no fixed length, and are not units.
 func parseAge(text string) (age time.Duration, isRelative bool) {
 	length, isRelative := strings.CutSuffix(text, " ago")
 	if !isRelative {
 		return 0, false
 	}
-	age, err := ParseRetention(spelledAge().ReplaceAllString(length, "$1$2$3$4$5$6"))
+	age, err := ParseRetention(agePart().ReplaceAllString(length, "$1$2$3$4$5$6$7"))
 	return age, err == nil
 }
 

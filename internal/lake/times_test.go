@@ -11,12 +11,13 @@ func TestParseAge(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"2h ago": 2 * time.Hour, "1h30m ago": 90 * time.Minute, "0s ago": 0, "1w2d ago": 9 * 24 * time.Hour,
 		"1 second ago": time.Second, "90 minutes ago": 90 * time.Minute, "1 hour ago": time.Hour, "3 days ago": 72 * time.Hour, "2 weeks ago": 14 * 24 * time.Hour,
+		"5 min ago": 5 * time.Minute, "30 secs ago": 30 * time.Second, "2 h ago": 2 * time.Hour, "2hrs ago": 2 * time.Hour, "1 hour 30 minutes ago": 90 * time.Minute,
 	} {
 		if age, isRelative := parseAge(text); !isRelative || age != want {
 			t.Errorf("%q is %v (%v), want %v", text, age, isRelative, want)
 		}
 	}
-	for _, text := range []string{"", " ago", "2h", "2 ago", "-2h ago", "1.5h ago", "2M ago", "2 months ago", "1y ago", "2hago", "2h ago ", "2h\n ago", "1234567s ago"} {
+	for _, text := range []string{"", " ago", "2h", "2 ago", "-2h ago", "1.5h ago", "2M ago", "2 months ago", "1y ago", "2hago", "2h ago ", "2h\n ago", "1234567s ago", "5ms ago", "5 ms ago", "1 5m ago", "1h 30 ago"} {
 		if age, isRelative := parseAge(text); isRelative {
 			t.Errorf("%q is taken for %v", text, age)
 		}

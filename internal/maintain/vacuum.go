@@ -102,8 +102,8 @@ func VacuumTable(ctx context.Context, t *lake.Table, options VacuumOptions) (Vac
 	})
 }
 
-// Vacuum vacuums every table of the lake's branch, and frees its dropped tables that are no longer retained. On main it does so
-// for all branches, and frees the deleted ones that are no longer retained. It goes on after an error in one family.
+// Vacuum vacuums every table of the lake's branch, and frees its dropped tables that are no longer retained. For a whole lake it
+// does so for all branches, and frees the deleted ones that are no longer retained. It goes on after an error in one family.
 func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) ([]VacuumResult, error) {
 	return runVacuum(ctx, l, options, func(ctx context.Context, v *vacuum) (results []VacuumResult, failures error) {
 		scope, err := meta.Query(ctx, v.DB, v.readScope)
@@ -158,7 +158,7 @@ func (v *vacuum) readScope(tx *meta.Tx) (s scope, err error) {
 		v.branchNames[b.ID] = b.Name
 	}
 	add := func(t meta.Table, members ...meta.Table) {
-		if own.ID == "" || t.Branch == own.ID {
+		if v.Lake.IsWhole() || t.Branch == own.ID {
 			if _, isKnown := s.tables[t.StorageID]; !isKnown {
 				s.order = append(s.order, t.StorageID)
 			}
@@ -171,7 +171,7 @@ func (v *vacuum) readScope(tx *meta.Tx) (s scope, err error) {
 	for _, d := range dropped { // the vacuum that freed one may have been interrupted
 		add(d.Table)
 	}
-	if own.ID == "" {
+	if v.Lake.IsWhole() {
 		s.deleted = deleted
 	}
 	s.graceSince, err = v.graceCutoff(tx, *cmp.Or(v.options.Retain, new(lake.DefaultRetention)))

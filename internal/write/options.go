@@ -28,11 +28,16 @@ func (o *Options) check() error {
 	if len(o.TxnID) > maxTxnIDBytes {
 		return fmt.Errorf("the transaction id has %d bytes and the limit is %d; shorten it", len(o.TxnID), maxTxnIDBytes)
 	}
-	if len(o.User) > maxUserBytes {
-		return fmt.Errorf("the author has %d bytes and the limit is %d; shorten it", len(o.User), maxUserBytes)
-	}
 	if len(o.Message) > maxMessageBytes {
 		return fmt.Errorf("the message has %d bytes and the limit is %d; shorten it", len(o.Message), maxMessageBytes)
+	}
+	return CheckAuthor(o.User)
+}
+
+// CheckAuthor refuses a name that is too long to record as the user.
+func CheckAuthor(user string) error {
+	if len(user) > maxUserBytes {
+		return fmt.Errorf("the author has %d bytes and the limit is %d; shorten it", len(user), maxUserBytes)
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func (c *checker) checkBranches(ctx context.Context, tables []meta.Table) error 
 	var b branchCheck
 	err := c.DB.View(ctx, func(tx *meta.Tx) error {
 		b = branchCheck{tx: tx, branches: map[string]meta.Branch{}, tables: map[string]meta.Table{}}
-		checked, err := b.read()
+		checked, err := b.read(c.Lake.IsWhole())
 		if c.options.Table != "" {
 			checked = nil
 		} else if len(checked) > 1 {
@@ -47,8 +47,8 @@ func (c *checker) checkBranches(ctx context.Context, tables []meta.Table) error 
 	return err
 }
 
-// read returns the branches to check: the transaction's own, or all if that is main.
-func (b *branchCheck) read() ([]meta.Branch, error) {
+// read returns the branches to check: the transaction's own, or all for a whole lake.
+func (b *branchCheck) read(isWhole bool) ([]meta.Branch, error) {
 	own, err := b.tx.Branch()
 	living, livingErr := b.tx.Branches()
 	deleted, deletedErr := b.tx.DeletedBranches()
@@ -60,7 +60,7 @@ func (b *branchCheck) read() ([]meta.Branch, error) {
 	for _, t := range tables {
 		b.tables[t.ID] = t
 	}
-	if own.ID != "" {
+	if !isWhole {
 		all = []meta.Branch{own}
 	}
 	return all, cmp.Or(err, livingErr, deletedErr, tablesErr)

@@ -179,7 +179,7 @@ func (c *checker) checkSettings() {
 	c.result.Faults = append(c.result.Faults, fault)
 }
 
-// tables returns the tables to check, skipping any whose metadata entry is unreadable. On main, they are those of all branches.
+// tables returns the tables to check, skipping any whose metadata entry is unreadable. For a whole lake, they are those of all branches.
 func (c *checker) tables(ctx context.Context) ([]meta.Table, error) {
 	if c.options.Table != "" {
 		entry, err := meta.Query(ctx, c.DB, func(tx *meta.Tx) (meta.Table, error) { return c.Lake.FindTable(tx, c.options.Table) })
@@ -193,5 +193,5 @@ func (c *checker) tables(ctx context.Context) ([]meta.Table, error) {
 		return nil, err
 	}
 	tables, err := meta.Walk{DB: c.DB, SkipsDamage: true}.Tables(ctx)
-	return slices.DeleteFunc(tables, func(t meta.Table) bool { return b.ID != "" && t.Branch != b.ID }), err
+	return slices.DeleteFunc(tables, func(t meta.Table) bool { return !c.Lake.IsWhole() && t.Branch != b.ID }), err
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"lakefs-mount/internal/branch"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -70,9 +68,8 @@ type plan struct {
 func (p *plan) start(ctx context.Context, tx *meta.Tx, l *lake.Lake, when string) (err error) {
 	if p.point, err = branch.At(tx, when); err != nil {
 		return err
-	} else if len(p.point.Tables) == 0 {
-		return lake.NotFound("%s had no table at %s; see when each was created with: lakefs-mount history %s",
-			l.Address(), lake.Timestamp{Time: lake.TimeOf(p.point.Time)}, shellescape.Quote(l.Address()))
+	} else if err := branch.CheckHasTables(l, p.point); err != nil {
+		return err
 	}
 	err = p.find(tx)
 	for i := 0; i < len(p.restored) && err == nil; i++ {
