@@ -12,9 +12,9 @@ import (
 	"lakefs-mount/versions"
 )
 
-func makeBranch(t *testing.T, lake *versions.Lake, name string) {
+func makeBranchB(t *testing.T, lake *versions.Lake) {
 	t.Helper()
-	_, err := lake.CreateBranch(t.Context(), name, versions.BranchOptions{})
+	_, err := lake.CreateBranch(t.Context(), "b", versions.BranchOptions{})
 	check(t, err)
 }
 
@@ -34,7 +34,7 @@ func TestABranchsFolderHasTheRulesOfTheTop(t *testing.T) {
 	lake, table := mountTable(t, "id\n1\n")
 	branches := filepath.Join(table, "../.branches")
 	expectNames(t, branches, "main")
-	makeBranch(t, lake, "b")
+	makeBranchB(t, lake)
 	expectNames(t, branches, "b", "main")
 	expectNames(t, filepath.Dir(table), "t")
 	expectNames(t, branches+"/b", "t")
@@ -70,7 +70,7 @@ func TestABranchsFolderHasTheRulesOfTheTop(t *testing.T) {
 
 func TestABranchThatIsDeletedOrMadeAgainShowsAtOnce(t *testing.T) {
 	lake, table := mountTable(t, "id\n1\n")
-	makeBranch(t, lake, "b")
+	makeBranchB(t, lake)
 	forked := filepath.Join(table, "../.branches/b/t")
 	check(t, os.WriteFile(forked+"/write/overwrite/a.tmp", []byte("id\n2\n"), 0o600))
 	check(t, os.Rename(forked+"/write/overwrite/a.tmp", forked+"/write/overwrite/a.csv"))
@@ -92,7 +92,7 @@ func TestABranchThatIsDeletedOrMadeAgainShowsAtOnce(t *testing.T) {
 		t.Errorf("a file of the deleted branch gives %v", err)
 	}
 
-	makeBranch(t, lake, "b")
+	makeBranchB(t, lake)
 	if err := upload.Close(); err == nil {
 		t.Error("a file that was begun on the deleted branch has committed")
 	}
@@ -105,7 +105,7 @@ func TestABranchThatIsDeletedOrMadeAgainShowsAtOnce(t *testing.T) {
 
 func TestAMountOfABranchShowsItAtTheTop(t *testing.T) {
 	lake, table := mountTable(t, "id\n1\n")
-	makeBranch(t, lake, "b")
+	makeBranchB(t, lake)
 	branch, err := lake.Branch(t.Context(), "b")
 	check(t, err)
 	point := mountLake(t, branch)

@@ -19,4 +19,8 @@ def test_the_demo_runs_and_cleans_up(lake, own_file):
     assert f"v1: {7 if own_file else 2} inserted" in done.stdout
     assert '"version": 3' in done.stdout
     assert "part-0000000001." in done.stdout
+    assert (
+        f"demo v9: {'7 inserted, 0' if own_file else '0 inserted, 1'} updated, 0 deleted\nnightly is merged"
+        in done.stdout
+    )
     assert list(scratch.iterdir()) == []

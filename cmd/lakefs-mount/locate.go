@@ -111,13 +111,17 @@ func newLakeAt(arg string) location {
 // open opens the lake on the branch, which must exist. openDir is versions.Open or versions.OpenOrNew.
 func (at location) open(openDir func(string) (*versions.Lake, error)) (*versions.Lake, error) {
 	if at.branch == "" {
-		return nil, usagef("%s@ names no branch; put a name after the @, or leave it out", at.dir)
+		return nil, at.errNoBranch()
 	}
 	lake, err := openDir(at.dir)
 	if err != nil || at.isWhole {
 		return lake, err
 	}
 	return lake.Branch(context.Background(), at.branch)
+}
+
+func (at location) errNoBranch() error {
+	return usagef("%s@ names no branch; put a name after the @, or leave it out", at.dir)
 }
 
 // warnIfHidden tells the user that a branch's address leads to a folder, so that what is meant for the branch would go there.

@@ -45,13 +45,13 @@ func mergeCommand() *cobra.Command {
 		}
 		// The source is not opened, as a repeat must work after it has been deleted.
 		target, err := location{dir: source.dir, branch: *into}.open(versions.Open)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if strings.EqualFold(source.branch, *into) {
+		case strings.EqualFold(source.branch, *into):
 			return usagef("%s cannot be merged into itself; name the other branch, as in %s@BRANCH or --into BRANCH", source.branch, source.dir)
-		} else if source.branch == "" {
-			_, err = source.open(versions.Open)
-			return err
+		case source.branch == "":
+			return source.errNoBranch()
 		}
 		tree := read.TreeOf(target)
 		op := merge.Merge{Source: source.branch, Prefer: threeway.Preference(*prefer), Predicate: sql.StoredPredicate(tree)}
