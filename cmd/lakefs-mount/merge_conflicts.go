@@ -67,6 +67,8 @@ func reportConflicts(result versions.MergeResult, conflicts *versions.ConflictEr
 	}
 	if printErr != nil {
 		warn("the conflicts could not be printed: %v", printErr)
+	} else {
+		conflicts = &versions.ConflictError{Count: conflicts.Count} // its message would repeat the first
 	}
 	if hasPreference {
 		return fmt.Errorf("%w\nno side can win these; %s", conflicts, wayOut)

@@ -48,19 +48,20 @@ type Lake struct {
 	*opened
 	// Branch is the name of the branch, or empty for main. Each transaction looks it up again.
 	Branch string
-	isOn   bool // On has chosen the branch
+	// isMainAlone means that main was asked for by its name.
+	isMainAlone bool
 }
 
-// On returns the same opened lake on a branch, which need not exist.
+// On returns the same opened lake on a branch, which need not exist. An empty name gives the whole lake.
 func (l *Lake) On(branch string) *Lake {
 	if meta.IsMain(branch) {
-		branch = ""
+		return &Lake{opened: l.opened, isMainAlone: branch != ""}
 	}
-	return &Lake{l.opened, branch, true}
+	return &Lake{opened: l.opened, Branch: branch}
 }
 
 // IsWhole reports whether no branch has been named, not even main. Vacuum and check then cover all branches.
-func (l *Lake) IsWhole() bool { return !l.isOn && l.Branch == "" }
+func (l *Lake) IsWhole() bool { return l.Branch == "" && !l.isMainAlone }
 
 // Address returns the lake and its branch as a command takes them.
 func (l *Lake) Address() string {
