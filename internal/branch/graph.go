@@ -135,5 +135,8 @@ func RecordMerge(tx *meta.Tx, source meta.Point, micros int64) error {
 		return err
 	}
 	target, err := tx.Branch()
-	return errors.Join(err, tx.PutPoint(source), tx.AddLink(meta.Link{Time: micros, Into: target.ID, From: source.Moment, IsMerge: true}))
+	if err = errors.Join(err, tx.PutPoint(source), tx.AddLink(meta.Link{Time: micros, Into: target.ID, From: source.Moment, IsMerge: true})); err != nil {
+		return err
+	}
+	return checkBasesAreKept(tx, source.Moment)
 }

@@ -2,8 +2,10 @@ package branch
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta"
 )
@@ -70,4 +72,36 @@ func (p *Pins) readRoots(tx *meta.Tx) (heads, tagged []meta.Moment, err error) {
 		err = cmp.Or(err, tagsErr)
 	}
 	return heads, tagged, cmp.Or(err, deletedErr)
+}
+
+// checkBasesAreKept follows the link of a merge. If its source has taken in another branch since it was read, the earlier base of
+// those two has not been pinned meanwhile, and is now the target's. It fails with ErrMoved if vacuum has removed such a base.
+func checkBasesAreKept(tx *meta.Tx, source meta.Moment) error {
+	since, err := tx.Links(source.Links)
+	if err != nil || !slices.ContainsFunc(since, func(l meta.Link) bool { return l.Into == source.Branch }) {
+		return err
+	}
+	var pins Pins
+	err = pins.Update(tx)
+	for _, m := range pins.Moments {
+		if err == nil {
+			err = checkIsKept(tx, m)
+		}
+	}
+	if errors.Is(err, lake.ErrNotFound) {
+		return ErrMoved
+	}
+	return err
+}
+
+func checkIsKept(tx *meta.Tx, m meta.Moment) error {
+	point, err := PointOf(tx, m)
+	if err != nil {
+		return err
+	}
+	tables, err := TablesAt(tx, point)
+	for i := 0; i < len(tables) && err == nil; i++ {
+		err = lake.CheckKept(tx, tables[i], manifest.SpanOf(point.Tables[i].Version))
+	}
+	return err
 }

@@ -67,6 +67,14 @@ func TestAMergeThatIsOvertakenIsPlannedAgain(t *testing.T) {
 	}
 }
 
+func TestAMergeBesideOneIntoItsSourceLeavesNoBaseToVacuum(t *testing.T) {
+	s := newScript(t)
+	s.run(twoBranches + "\nc append u {n:1}\nb merge c")
+	s.overtake("c append u {n:2}\nb merge c\nmain vacuum")
+	must(s.lake.Merge(t.Context(), "b", versions.MergeOptions{}))
+	s.run("main merge c\nmain has u {n:0} {n:1} {n:2}")
+}
+
 func TestRacingMergesApplyEachRowOnce(t *testing.T) {
 	for name, options := range map[string]func(*testing.T) versions.InitOptions{
 		"local": func(*testing.T) versions.InitOptions { return versions.InitOptions{} },
