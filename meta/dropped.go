@@ -65,13 +65,14 @@ func (tx *Tx) HasEntries(table string) (bool, error) {
 	return false, nil
 }
 
-// RemoveFreed removes a freed table's entries of the tableKinds, in short transactions. A fork of a freed branch loses
+// RemoveFreed removes a freed table's entries of the tableKinds, in short transactions. A table of a freed branch loses
 // its Dropped entry too, as every branch would otherwise leave one for each table. The branch's link tells that it was there.
-func (db *DB) RemoveFreed(ctx context.Context, t Table) (err error) {
+// The first table of a family keeps that entry while it has relatives, so that a purge of its name reaches them.
+func (db *DB) RemoveFreed(ctx context.Context, t Table, hasRelatives bool) (err error) {
 	table := t.ID
 	var hasEntries, forgets bool
 	err = db.View(ctx, func(tx *Tx) (err error) {
-		if hasEntries, err = tx.HasEntries(table); err == nil && t.StorageID != table {
+		if hasEntries, err = tx.HasEntries(table); err == nil && t.Branch != "" && (t.StorageID != table || !hasRelatives) {
 			forgets, err = tx.IsBranchFreed(t.Branch)
 		}
 		return err

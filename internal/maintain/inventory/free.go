@@ -136,7 +136,7 @@ func (s *Session) removeFreed(ctx context.Context, t Table, family Family, needs
 	id := t.Entry.ID
 	s.DB.ForgetLock(id)
 	if s.DB.ForgetLock(id + lake.CompactionLock); len(family.Tables) == 0 {
-		s.DB.ForgetLock(id + lake.WriteOutLock)
+		s.DB.ForgetLock(t.Entry.StorageID + lake.WriteOutLock)
 	}
 	err := os.RemoveAll(filepath.Join(s.Lake.Dir, lake.InboxFolder, id))
 	if err == nil {
@@ -148,7 +148,7 @@ func (s *Session) removeFreed(ctx context.Context, t Table, family Family, needs
 	case family.isAncestor(id):
 		return s.WithRoom(func() error { return t.prune(ctx, needs) })
 	}
-	return s.WithRoom(func() error { return s.DB.RemoveFreed(ctx, t.Entry) })
+	return s.WithRoom(func() error { return s.DB.RemoveFreed(ctx, t.Entry, len(family.Tables) > 0) })
 }
 
 var tableID = base.LazyRegexp(`^[0-9a-f]{32}$`)
