@@ -63,6 +63,28 @@ func TestOpeningMigratesAndLosesNothing(t *testing.T) {
 	})
 }
 
+func TestABranchOfAnOldLakeHasItsHistoryAndMergesBack(t *testing.T) {
+	eachFixture(t, func(f *fixture) {
+		ctx, l := f.Context(), f.open()
+		must(l.CreateBranch(ctx, "b", versions.BranchOptions{}))
+		on := must(l.Branch(ctx, "b"))
+		f.expectAsBefore(on)
+
+		before := must(l.Rows(ctx, "events/latest")).Count()
+		must(l.Clone(ctx, "copy", f.table(l, "events"), "latest", versions.WriteOptions{}))
+		for _, side := range []*versions.Lake{l, on} {
+			must(f.table(side, "events").Append(ctx, rows(`{"day":"z"}`), versions.WriteOptions{}))
+			must(f.table(side, "events").Compact(ctx, versions.CompactOptions{SortBy: []string{"day"}}))
+		}
+		must(l.Vacuum(ctx, versions.VacuumOptions{Retain: new(time.Duration(0))}))
+		must(l.Merge(ctx, "b", versions.MergeOptions{}))
+		if merged, copied := must(l.Rows(ctx, "events/latest")).Count(), must(l.Rows(ctx, "copy/latest")).Count(); merged != before+2 || copied != before {
+			f.Errorf("of %d rows, the merge leaves %d, and the clone has %d", before, merged, copied)
+		}
+		f.expectSound(l)
+	})
+}
+
 func TestAReaderChangesNothingAndFollowsAnothersMigration(t *testing.T) {
 	eachFixture(t, func(f *fixture) {
 		_, before := f.entries()
