@@ -210,3 +210,23 @@ func TestABranchRepeatsTheTransactionsFromBeforeIt(t *testing.T) {
 	}
 	expectSound(t, main)
 }
+
+func TestATableThatIsRestoredFromAnotherBranchRepeatsItsTransactions(t *testing.T) {
+	ctx, main := t.Context(), newLake(t)
+	load := func(table *Table, txnID string) Result {
+		return must(table.Append(ctx, jsonInputs(`{"id":1}`), WriteOptions{TxnID: txnID}))
+	}
+	table := newTable(t, main, "id int64")
+	load(table, "before")
+	must(main.Tag(ctx, "good", "latest", TagOptions{}))
+	load(table, "after")
+	must(main.Drop(ctx, "t", DropOptions{}))
+	must(main.CreateBranch(ctx, "b", BranchOptions{}))
+	b := must(main.Branch(ctx, "b"))
+	must(b.Restore(ctx, "good", WriteOptions{}))
+	table = must(b.Table(ctx, "t"))
+	if before, after := load(table, "before"), load(table, "after"); !before.Repeated || after.Repeated || after.Rows != 2 {
+		t.Errorf("the write before the tag gives %+v, and the one after it %+v", before, after)
+	}
+	expectSound(t, main)
+}

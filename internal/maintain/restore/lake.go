@@ -48,7 +48,7 @@ func (op Lake) Run(ctx context.Context, l *lake.Lake, options write.Options) (wr
 		if err := p.join(ctx, j); err != nil {
 			return result, err
 		}
-		if result, err = j.Commit(ctx, nil, nil); err == nil && !result.Repeated {
+		if result, err = j.Commit(ctx, nil, p.adoptRecords); err == nil && !result.Repeated {
 			p.notice(options)
 		}
 		return result, err
@@ -62,6 +62,8 @@ type plan struct {
 	// replaced are tables that a merge has brought anew since, in place of one that comes back. A branch has a table only once.
 	replaced        []meta.Table
 	newer, attached []string // the names of the tables that are left alone
+	// records has the transaction records of each table that comes back as a clone, by its name.
+	records map[string][]meta.Commit
 }
 
 // start finds the point, and keeps vacuum from its versions. It fails if any of them is gone.
@@ -86,7 +88,7 @@ func (p *plan) find(tx *meta.Tx) error {
 	if err != nil {
 		return err
 	}
-	*p = plan{point: p.point}
+	*p = plan{point: p.point, records: map[string][]meta.Commit{}}
 	byOrigin, byName := map[string]branch.Held{}, map[string]branch.Held{}
 	for _, t := range held {
 		if t.Entry.Attachment != nil {
@@ -138,23 +140,40 @@ func (p *plan) join(ctx context.Context, j *write.Joint) error {
 		}
 	}
 	for _, t := range p.restored {
-		if err := restoreIn(ctx, j, t); err != nil {
+		if err := p.restore(ctx, j, t); err != nil {
 			return fmt.Errorf("%s cannot be restored, so no table was: %w", t.Name, err)
 		}
 	}
 	return nil
 }
 
-func restoreIn(ctx context.Context, j *write.Joint, t branch.Held) (err error) {
+// restore adds one table's version to a joint commit. A table that only another branch still has comes back as a clone.
+func (p *plan) restore(ctx context.Context, j *write.Joint, t branch.Held) (err error) {
 	table, version := j.Lake.TableOf(t.Entry), strconv.FormatInt(t.Version, 10)
 	if table.ByID = t.IsDropped || !t.IsOwn; !t.IsOwn {
-		_, err = write.Clone{From: table, Version: version, KeepsOrigin: true}.RunIn(ctx, j.NewCreateTxn(j.Lake.NewTable(t.Name), 0, nil))
+		if _, err = (write.Clone{From: table, Version: version, KeepsOrigin: true}).RunIn(ctx, j.NewCreateTxn(j.Lake.NewTable(t.Name), 0, nil)); err == nil {
+			p.records[t.Name], err = write.TableVersion{Lake: j.Lake, Entry: t.Entry, Version: t.Version}.TransactionsSince(ctx, nil)
+		}
 		return err
 	}
 	txn := j.NewTxn(table)
 	txn.Options.Notice = func(text string) { j.Options.Noticef("%s: %s", t.Name, text) }
 	_, err = Restore{Version: version}.RunIn(ctx, txn)
 	return err
+}
+
+// adoptRecords gives the clones their transaction records, so that a retry of a write whose rows have come back is a repeat.
+func (p *plan) adoptRecords(tx *meta.Tx, _ int64) error {
+	for name, records := range p.records {
+		entry, _, err := tx.Table(name)
+		if err == nil {
+			err = write.AdoptTransactions(tx, entry, records)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *plan) notice(options write.Options) {
