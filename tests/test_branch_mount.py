@@ -48,3 +48,12 @@ def test_a_mount_follows_the_branches_that_another_machine_makes(site):
         assert there.rows(".branches/b/t/at/0s ago") == pairs(latest) == [(1, value)]
         there.run("branch", there.dir, "b", "--delete", "--force")
     assert there.rows() == [(1, "a")]
+
+
+def test_joining_makes_no_folder_that_is_named_like_a_branch(site):
+    first, second = site.machine(), site.folder()
+    first.run("branch", first.dir, "nightly")
+    error = second.run("init", f"{second.dir}@nightly", "--meta", site.meta, status=1).stderr
+    assert "would mean main, and not the branch nightly" in error
+    assert not os.path.exists(f"{second.dir}@nightly")
+    second.run("init", f"{second.dir}@office", "--meta", site.meta)

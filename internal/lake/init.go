@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -158,10 +160,26 @@ func (n *initializer) createOrJoin(ctx context.Context) error {
 		return err
 	}
 	defer joined.Close()
-	if err := joined.DB.View(ctx, func(*meta.Tx) error { return nil }); err != nil { // every transaction checks the format
+	if err := joined.DB.View(ctx, n.checkNamesNoBranch); err != nil { // every transaction also checks the format
 		return err
 	}
 	return joined.CheckServers(ctx)
+}
+
+// checkNamesNoBranch refuses to join in a new folder named LAKE@BRANCH, as what is meant for the branch would then go to main.
+func (n *initializer) checkNamesNoBranch(tx *meta.Tx) error {
+	name := filepath.Base(n.Dir)
+	at := strings.LastIndex(name, "@")
+	if at <= 0 || meta.IsMain(name[at+1:]) || Exists(n.Dir) {
+		return nil
+	}
+	b, err := tx.On(name[at+1:]).Branch()
+	if err == nil {
+		return fmt.Errorf("a folder named %s would mean main, and not the branch %s; run init for %s, and then use %[1]s", name, b.Name, name[:at])
+	} else if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
 // open returns the wanted lake. It connects with the password that was given, which lake.json does not store.
