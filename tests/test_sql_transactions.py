@@ -12,6 +12,7 @@ import pytest
 from deltalake import write_deltalake
 from harness import BINARY, run, stored
 from shared import Machine, at_once
+from traces import SECRET, holders
 
 
 @pytest.fixture
@@ -103,6 +104,30 @@ def test_write_skew_fails_and_vacuum_spares_both_snapshots(machine):
         status, error = two.end("COMMIT;")
     assert status == 5 and "a has changed, in v1 (transaction)" in error
     assert value(machine, total) == "1"
+    machine.run("check", machine.dir)
+
+
+def test_a_purge_on_servers_reaches_open_transactions(site):
+    machine = site.machine()
+    machine.create({1: SECRET, 2: "kept"})
+    purge = ["purge", machine / "t", "--where", "id = 1", "--yes"]
+    with client(machine) as early, client(machine) as late, client(machine) as writer:
+        assert early.ask("BEGIN; SELECT count(*) FROM t;") == 2
+        assert late.ask("BEGIN; SELECT 0;") == 0
+        assert writer.ask("BEGIN; UPDATE t SET id = id + 10; SELECT min(id) FROM t;") == 11
+        assert "an open SQL transaction" in machine.run(*purge, status=4).stderr
+        for reader in early, late:
+            assert reader.ask("SELECT string_agg(v) FROM t;") == "kept"
+            assert reader.ask("SELECT string_agg(v) FROM t WHERE id IN (1, 2);") == "kept"
+        status, error = writer.end("COMMIT;")
+        assert status == 5 and "a purge has erased rows of t" in error
+        machine.run(*purge)
+        assert early.end("COMMIT;") == (0, "")
+    assert machine.rows() == [(2, "kept")]
+    (bucket := site.work / "bucket").mkdir()
+    for number, url in enumerate(site.objects()):
+        (bucket / str(number)).write_bytes(site.request("GET", url))
+    assert any(bucket.iterdir()) and holders(bucket, machine.dir) == []
     machine.run("check", machine.dir)
 
 

@@ -45,6 +45,8 @@ type Query struct {
 	Run func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error
 	// ReadsTable means that the query reads the table being written, so no other write may commit in between.
 	ReadsTable bool
+	// IsOutdated, if set, is asked under the table's write lock about a run that did not have that lock. If so, the query is run again.
+	IsOutdated func(context.Context) (bool, error)
 }
 
 func (in Input) location() string {

@@ -19,6 +19,7 @@ import (
 type Rows struct {
 	view.Relation
 	StoredIndex *StoredIndex // nil unless the rows are a version of a table with a key
+	Entry       meta.Table   // set by Tree.Relations, unless the table is attached; the rows are those of its Head
 	table       *Table       // set by Tree.Rows and Table.Snapshot
 }
 
@@ -81,7 +82,7 @@ func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string
 				return err
 			}
 			found[name] = rowsIn(projection, projection.RelationOfFiles(manifest.Files(entries)).Files)
-			found[name].StoredIndex = tr.TableOf(entry).storedIndex(projection, f)
+			found[name].StoredIndex, found[name].Entry = tr.TableOf(entry).storedIndex(projection, f), entry
 		}
 		return nil
 	})
@@ -160,7 +161,7 @@ func (tr *Tree) Rows(ctx context.Context, path string) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Rows{rows.Relation, rows.StoredIndex, n.table}, nil
+	return &Rows{Relation: rows.Relation, StoredIndex: rows.StoredIndex, table: n.table}, nil
 }
 
 // resolveOrLatest resolves a path that the user gave, in which a bare table means its newest version.

@@ -14,6 +14,7 @@ import (
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/sql/transaction"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/schema"
@@ -75,7 +76,13 @@ func (r *run) inputOf(s *sqltext.Insert) []input.Input {
 	query := &input.Query{ReadsTable: slices.ContainsFunc(r.names(), func(name string) bool {
 		return schema.Fold(name) == schema.Fold(s.Table.Text) || sqltext.IsChangesFunction(name)
 	})}
+	if _, isInsert := r.statement.(*sqltext.Insert); isInsert {
+		query.IsOutdated = func(ctx context.Context) (bool, error) {
+			return transaction.HasWrittenSince(ctx, r.lake.Lake, r.tablesRead)
+		}
+	}
 	query.Run = func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
+		r.tablesRead = nil
 		return r.within(ctx, inOrder, func(sc *scope) error {
 			ins := inserter{scope: sc, Insert: s, table: table, visit: visit}
 			return ins.insertAll()

@@ -67,18 +67,18 @@ func (s *Session) forgetVariables() {
 	}
 }
 
-// replay runs the transaction's statements again on a new snapshot, and returns the ids of the tables that they depend on.
-func (s *Session) replay(ctx context.Context, printer func(*batch.Layout) Printer) (ids []string, err error) {
+// replay runs the transaction's statements again on a new snapshot.
+func (s *Session) replay(ctx context.Context, printer func(*batch.Layout) Printer) error {
 	t := s.txn
 	fresh, err := transaction.Begin(ctx, s.lake, t.isDryRun)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	t.discard()
 	t.Transaction, t.hasWrites = fresh, false
 	for _, name := range t.variables {
 		if err := s.copyVariable(ctx, name, savedPrefix+name); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for _, kept := range t.statements {
@@ -87,10 +87,10 @@ func (s *Session) replay(ctx context.Context, printer func(*batch.Layout) Printe
 			_, err = s.step(ctx, p, printer)
 		}
 		if err != nil {
-			return nil, p.all.Blame(err)
+			return p.all.Blame(err)
 		}
 	}
-	return t.TableIDs(), nil
+	return nil
 }
 
 // commitRerun runs the transaction again and commits it, while it holds the write locks of all its tables, so that it cannot starve.
@@ -107,17 +107,14 @@ func (s *Session) commitRerun(ctx context.Context, options write.Options) (resul
 
 func (s *Session) commitLocked(ctx context.Context, options write.Options) (result write.JointResult, err error) {
 	locked := s.txn.TableIDs()
-	if !options.DryRun {
-		var unlock func()
-		if ctx, unlock, err = s.lake.HoldTables(ctx, locked); err != nil {
-			return result, err
-		}
-		defer unlock()
-	}
-	needed, err := s.replay(ctx, nil) // a statement that prints has forbidden the rerun
+	ctx, unlock, err := s.txn.LockTables(ctx)
 	if err != nil {
 		return result, err
-	} else if s.txn.repeats == nil && !slices.Equal(needed, locked) { // taking a further lock now might deadlock
+	}
+	defer unlock()
+	if err := s.replay(ctx, nil); err != nil { // a statement that prints has forbidden the rerun
+		return result, err
+	} else if s.txn.repeats == nil && !slices.Equal(s.txn.TableIDs(), locked) { // taking a further lock now might deadlock
 		return result, lake.Errorf(lake.ErrConflict, "the transaction's tables keep being replaced, so it committed nothing; run it again")
 	}
 	return s.commitOnce(ctx, options)

@@ -82,9 +82,7 @@ func (sc *scope) openTables() error {
 		if err := sc.engine.Exec(sc.ctx, "CREATE OR REPLACE VIEW "+sqltext.Quote(name)+" AS "+query); err != nil {
 			return err
 		}
-		if sc.txn != nil { // a name may as well be a column's, and only DuckDB can tell
-			table.OnBind = func() { sc.txn.Raise(transaction.Read, name) }
-		}
+		table.OnBind = func() { sc.noteRead(name, rows.Entry) } // a name may as well be a column's, and only DuckDB can tell
 	}
 	return err
 }

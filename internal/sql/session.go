@@ -28,6 +28,7 @@ import (
 	"lakefs-mount/internal/sql/transaction"
 	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/write"
+	"lakefs-mount/meta"
 )
 
 // Session runs statements one at a time, and keeps their settings. The caller must close it.
@@ -102,6 +103,8 @@ type run struct {
 	statement sqltext.Statement // nil for a Change
 	written   *lake.Info        // see writtenDefinition
 	files     map[string]*file  // by the user's text for the file; nil for a file that DuckDB reads itself
+	// tablesRead has the entries of the tables that the queries have read outside a transaction.
+	tablesRead []meta.Table
 	attempt
 
 	noticeMutex sync.Mutex

@@ -24,7 +24,8 @@ import (
 type console struct {
 	testing.TB
 	*Session
-	dir string
+	dir     string
+	options write.Options
 }
 
 func newConsole(t testing.TB, setup ...string) console {
@@ -45,13 +46,13 @@ func consoleIn(t testing.TB, dir string) console {
 		t.Fatal(err)
 	}
 	t.Cleanup(session.Close)
-	return console{t, session, dir}
+	return console{TB: t, Session: session, dir: dir}
 }
 
 // try returns a query's rows as CSV with a space after each row and no header, or the counts of a write.
 func (c console) try(statement string) (string, error) {
 	var out strings.Builder
-	outcome, err := c.Run(c.Context(), &sqltext.Fragment{Text: statement}, write.Options{}, func(layout *batch.Layout) Printer {
+	outcome, err := c.Run(c.Context(), &sqltext.Fragment{Text: statement}, c.options, func(layout *batch.Layout) Printer {
 		return textio.NewWriter(&out, layout, textio.CSV)
 	})
 	counts := func(r write.Result) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -13,6 +14,7 @@ import (
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/internal/sql/transaction"
 	"lakefs-mount/internal/write"
+	"lakefs-mount/meta"
 )
 
 // openTransaction is a session's state from BEGIN to COMMIT or ROLLBACK.
@@ -23,6 +25,8 @@ type openTransaction struct {
 	hasWrites            bool
 	// repeats is the result of an earlier run with the same transaction id. If it is set, the writes are skipped.
 	repeats *write.JointResult
+	// excused is the first error that excuse has let pass.
+	excused error
 
 	rerun
 }
@@ -83,13 +87,18 @@ func (s *Session) runInside(ctx context.Context, p parsed, printer func(*batch.L
 	if err := s.record(ctx, &p); err != nil {
 		return Outcome{}, err
 	}
+	var out watchedPrinter
 	watched := func(layout *batch.Layout) Printer {
 		s.txn.forbidRerun()
-		return printer(layout)
+		out.Printer = printer(layout)
+		return &out
 	}
 	outcome, err := s.step(ctx, p, watched)
 	if errors.Is(err, lake.ErrConflict) && s.txn.canRerun() { // a purge has come between
-		_, err = s.replay(ctx, watched)
+		err = s.replay(ctx, watched)
+	}
+	if err != nil && !out.isUsed {
+		err = s.excuse(ctx, p, err)
 	}
 	return outcome, err
 }
@@ -142,9 +151,6 @@ func (s *Session) step(ctx context.Context, p parsed, printer func(*batch.Layout
 	}
 	p.options.TxnID, p.options.DryRun = "", false // these are the commit's
 	switch outcome, err = s.execute(ctx, t.Tree, p, printer); {
-	case t.repeats != nil && errors.Is(err, lake.ErrNotFound):
-		p.options.Noticef("a query was skipped, as it needs a table from inside a transaction that was done before")
-		return Outcome{}, nil
 	case err != nil:
 		return Outcome{}, t.Explain(ctx, err)
 	case p.options.IfVersion != nil:
@@ -170,6 +176,8 @@ func (s *Session) commit(ctx context.Context, options write.Options) (Outcome, e
 	switch {
 	case t.Transaction == nil:
 		return Outcome{}, errors.New("the transaction had failed, so it has ended with nothing committed")
+	case t.excused != nil && t.repeats == nil:
+		return Outcome{}, s.Fail(t.excused)
 	case !t.hasWrites:
 		return Outcome{}, nil
 	}
@@ -200,6 +208,15 @@ func (r *run) use(ctx context.Context, access transaction.Access, names ...strin
 		return nil
 	}
 	return r.txn.Use(ctx, access, names...)
+}
+
+// noteRead notes that a query refers to a table, which the statement has found under a name.
+func (r *run) noteRead(name string, entry meta.Table) {
+	if r.txn != nil {
+		r.txn.Raise(transaction.Read, name)
+	} else if entry.ID != "" && !slices.ContainsFunc(r.tablesRead, func(t meta.Table) bool { return t.ID == entry.ID }) {
+		r.tablesRead = append(r.tablesRead, entry)
+	}
 }
 
 // accessToWritten returns how the statement depends on the table that it writes, apart from what its queries read.

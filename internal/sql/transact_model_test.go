@@ -29,6 +29,15 @@ func randomWrite(rng *rand.Rand) string {
 		fmt.Sprintf("UPDATE @ SET x = %d WHERE id < %d", v, id),
 		"ALTER TABLE @ " + []string{"ADD x INT", "DROP x", "RENAME x TO y", "DROP y", "ALTER x TYPE TEXT", "ALTER v TYPE DOUBLE"}[rng.IntN(6)],
 		"ALTER TABLE @ " + []string{"ADD x INT", "DROP x, ADD x INT", "ALTER id TYPE BIGINT", "ALTER v SET NOT NULL", "ALTER v DROP NOT NULL", "ALTER v TYPE INT"}[rng.IntN(6)],
+		"ALTER TABLE @ " + []string{
+			"RENAME v TO w, RENAME x TO v, RENAME w TO x", "ALTER x TYPE INT", "ALTER id TYPE TEXT", "ALTER id TYPE INT", "ALTER seen TYPE BIGINT", "ALTER part TYPE BIGINT",
+			"ALTER v TYPE TEXT", "ADD s STRUCT(a INT, b TEXT)", "DROP s.b", "ADD s.b TEXT", "SET TBLPROPERTIES ('merge' = 'on-write')", "UNSET TBLPROPERTIES ('merge')",
+		}[rng.IntN(12)],
+		fmt.Sprintf("UPDATE @ SET s.%s = %d WHERE part = %d", []string{"a", "b"}[id%2], v, other%3),
+		fmt.Sprintf("INSERT OVERWRITE @ PARTITION (part) FROM @ WHERE part = %d AND seen = 1", v%3),
+		fmt.Sprintf("INSERT INTO @ (id, part, seen) VALUES (%d, 0, %d)", id%4, v),
+		"DELETE FROM @ WHERE id::INT < 4",
+		fmt.Sprintf("UPDATE @ SET seen = %d WHERE id::INT < 4", v),
 	}
 	return choices[rng.IntN(len(choices))]
 }
@@ -47,7 +56,7 @@ func TestATransactionLeavesWhatItsStatementsWouldAlone(t *testing.T) {
 		var done []string
 		for range 3 {
 			c.run("BEGIN")
-			for range 1 + rng.IntN(6) {
+			for range 1 + rng.IntN(10) {
 				statement := randomWrite(rng)
 				if _, err := other.try(alone(statement)); err == nil {
 					done = append(done, statement)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -141,6 +142,7 @@ func TestCommitFailsOnlyIfWhatItDependsOnHasChanged(t *testing.T) {
 		{"INSERT INTO a@ VALUES (7, 7)", "INSERT INTO a@ VALUES (8, NULL); DELETE FROM a@ WHERE id = 1; TRUNCATE b@", ""},
 		{"INSERT INTO b@ VALUES (7, NULL)", "INSERT OVERWRITE b@ VALUES (7, 7); INSERT INTO b@ REPLACE WHERE id = 7 VALUES (7, 8)", ""},
 		{"SELECT 1 AS a@", "TRUNCATE a@", ""},
+		{"SELECT 1 AS c@", "CREATE TABLE c@ (n INT)", ""},
 		{"UPDATE a@ SET n = 1; DELETE FROM b@ WHERE id = 1", "OPTIMIZE a@ SORT BY (n); OPTIMIZE b@ SORT BY (n)", ""},
 	} {
 		number := strings.NewReplacer("@", strconv.Itoa(i)).Replace
@@ -164,10 +166,37 @@ func TestCommitFailsOnlyIfWhatItDependsOnHasChanged(t *testing.T) {
 	c.expectSound()
 }
 
+func TestAStatementAndATransactionHaveNoWriteSkew(t *testing.T) {
+	for _, statement := range []string{
+		"INSERT INTO a SELECT 1 WHERE (SELECT max(n) FROM b) = 0",
+		"UPDATE a SET n = 1 WHERE (SELECT max(n) FROM b) = 0",
+	} {
+		c := newConsole(t, "CREATE TABLE a AS SELECT 0 AS n", "CREATE TABLE b AS FROM a")
+		other, committed := c.beside(), make(chan struct{})
+		other.run("BEGIN; UPDATE b SET n = 1 WHERE (SELECT max(n) FROM a) = 0")
+		commit := sync.OnceFunc(func() {
+			go func() {
+				defer close(committed)
+				if _, err := other.try("COMMIT"); err != nil {
+					t.Error(err)
+				}
+			}()
+			select {
+			case <-committed:
+			case <-time.After(300 * time.Millisecond): // it is waiting for the statement; either order must be right
+			}
+		})
+		c.options.Progress = func(int64, int64) { commit() } // the statement has its snapshot
+		c.must(statement)
+		<-committed
+		c.expect("SELECT max(a.n) + max(b.n) FROM a, b", "1")
+	}
+}
+
 func TestATransactionThatHasPrintedNothingIsRunAgain(t *testing.T) {
-	c := newConsole(t, append(bank, "SET VARIABLE step = 1")...)
+	c := newConsole(t, append(bank, "SET VARIABLE my.step = 1")...)
 	other := c.beside()
-	c.run("BEGIN; SET VARIABLE step = getvariable('step') + (SELECT n FROM b WHERE id = 1); UPDATE a SET n = n + getvariable('step') WHERE id = 1")
+	c.run("BEGIN; SET VARIABLE my.step = getvariable('my.step') + (SELECT n FROM b WHERE id = 1); UPDATE a SET n = n + getvariable('my.step') WHERE id = 1")
 	other.run("UPDATE a SET n = 1000; UPDATE b SET n = 10; DROP TABLE b; CREATE TABLE b AS SELECT 1 AS id, 20 AS n")
 	c.expect("COMMIT", "a v2 +0 ~1 -0")
 	c.expect("SELECT n FROM a WHERE id = 1", "1021")

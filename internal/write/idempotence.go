@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -146,6 +147,26 @@ func numberInScript(script, txnID string) int {
 		return n
 	}
 	return 0
+}
+
+// WasReached reports whether a branch has the record of a script's write with a transaction id, or of a later drop, rename or
+// transaction. It reads an entry for each table. The record may be that of another command, which had the same id for another table.
+func WasReached(ctx context.Context, l *lake.Lake, txnID string) (bool, error) {
+	script := scriptOf(ctx)
+	return meta.Query(ctx, l, func(tx *meta.Tx) (found bool, _ error) {
+		records, err := tx.NameRecords()
+		found = slices.ContainsFunc(records, func(r meta.NameRecord) bool { return numberInScript(script, r.TxnID) >= numberInScript(script, txnID) })
+		tables, tablesErr := tx.Tables()
+		dropped, droppedErr := tx.DroppedTables()
+		for _, d := range dropped {
+			tables = append(tables, d.Table)
+		}
+		err = cmp.Or(err, tablesErr, droppedErr)
+		for i := 0; i < len(tables) && !found && err == nil; i++ {
+			_, found, err = tx.TxnRecord(tables[i], txnID)
+		}
+		return found, err
+	})
 }
 
 // ResultUnderOldName finds the result of a script's write to a table that the script later dropped or renamed. When the

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
@@ -41,11 +40,15 @@ type loader struct {
 	staging
 	op     loadOperation
 	inputs *input.Reader
+	query  *input.Query // nil unless the rows are a statement's
 }
 
 func newLoader(txn *Txn, op loadOperation, inputs []input.Input) *loader {
 	l := &loader{op: op, staging: staging{txn: txn, rules: op.rules()}}
-	l.rules.Unordered = slices.ContainsFunc(inputs, func(in input.Input) bool { return in.Query != nil })
+	for _, in := range inputs {
+		l.query = cmp.Or(l.query, in.Query)
+	}
+	l.rules.Unordered = l.query != nil
 	return l
 }
 
@@ -200,7 +203,13 @@ func (l *loader) stage(ctx context.Context, dest input.Destination, to stager) (
 
 func (l *loader) commit(ctx context.Context, effectOn func(Head) (Effect, error)) (Result, error) {
 	op, replaces := l.op.(replacer)
+	mayBeOutdated := l.query != nil && l.query.IsOutdated != nil && l.txn.unlock == nil && !l.txn.Options.DryRun
 	return l.txn.Commit(ctx, Needs(replaces), func(h Head) (Effect, error) {
+		if mayBeOutdated {
+			if isOutdated, err := l.query.IsOutdated(ctx); isOutdated || err != nil {
+				return Effect{}, cmp.Or[error](err, &redefinedError{h.State})
+			}
+		}
 		if replaces {
 			if err := op.remove(ctx, l, h); err != nil {
 				return Effect{}, err

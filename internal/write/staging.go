@@ -57,7 +57,8 @@ func (s *staging) options(layout *batch.Layout) keyed.Options {
 	return o
 }
 
-// redefinedError means that the table's schema, or how it reads text, has changed since staging began. It never reaches a caller.
+// redefinedError means that the table's schema, or how it reads text, has changed since staging began, or that a
+// query's rows are outdated. It never reaches a caller.
 type redefinedError struct{ now State }
 
 func (*redefinedError) Error() string { return "the table's schema changed during the write" }

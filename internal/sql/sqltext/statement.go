@@ -97,7 +97,11 @@ func (p *parser) statement() Statement {
 	case p.take("ROLLBACK", "ABORT"):
 		return p.end(new(Rollback))
 	case p.take("SET VARIABLE", "RESET VARIABLE"):
-		return &Setting{Variable: p.takeName("a variable").Text, Text: p.whole()}
+		variable := p.takeName("a variable").Text
+		for p.take(".") {
+			variable += "." + p.takeName("a variable").Text
+		}
+		return &Setting{Variable: variable, Text: p.whole()}
 	case p.take("SET"):
 		if !p.sees("TimeZone", "TIME ZONE", "memory_limit", "threads") {
 			p.fail("expected TimeZone, memory_limit, threads or VARIABLE; a table's options are set with ALTER TABLE")

@@ -2,11 +2,13 @@ package transaction
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
 
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
@@ -40,7 +42,7 @@ func (t *Transaction) check(tx *meta.Tx) error {
 
 func (u *use) check(tx *meta.Tx) error {
 	was := u.table
-	if was.ID != "" && u.access == Mention {
+	if u.access == Mention {
 		return nil
 	}
 	now, exists, err := tx.Table(u.name)
@@ -78,6 +80,24 @@ func checkDefinition(tx *meta.Tx, was, now meta.Table) error {
 		return err
 	}
 	return conflict("the columns or the options of %s have changed", now.Name)
+}
+
+// HasWrittenSince reports whether a transaction has committed to any of some tables after the Head of its entry. An INSERT outside
+// a transaction that has read those versions must then read again, as the transaction may have relied on the absence of its rows.
+func HasWrittenSince(ctx context.Context, l *lake.Lake, tables []meta.Table) (found bool, _ error) {
+	for _, was := range tables {
+		db, err := l.Readable(ctx)
+		if err == nil {
+			err = db.Walk(was).Commits(ctx, manifest.Span{First: was.Head + 1, Last: manifest.Forever}, func(c meta.Commit) error {
+				found = found || c.Operation == lake.OpTransaction
+				return nil
+			})
+		}
+		if found || err != nil {
+			return found, err
+		}
+	}
+	return false, nil
 }
 
 func (u *use) purgedError() error { return conflict("a purge has erased rows of %s", u.name) }

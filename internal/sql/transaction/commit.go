@@ -30,7 +30,12 @@ func (t *Transaction) Commit(ctx context.Context, options write.Options) (write.
 		return write.JointResult{}, err
 	}
 	if len(op.Base.Point.Tables)+len(op.Source.Point.Tables) > 0 {
-		op.Check = t.check
+		locked, unlock, err := t.LockTables(ctx)
+		if err != nil {
+			return write.JointResult{}, err
+		}
+		defer unlock()
+		ctx, op.Check = locked, t.check
 		if err := t.attached.check(ctx); err != nil {
 			return write.JointResult{}, err
 		}
@@ -45,11 +50,18 @@ func (t *Transaction) Commit(ctx context.Context, options write.Options) (write.
 	result, err := op.Run(ctx, target, options)
 	if err == nil && !result.Repeated || errors.Is(err, lake.ErrOutcomeUnknown) {
 		t.isNamed = func(object string) bool { return c.named[object] }
-		return result, err
 	} else if err != nil {
 		err = c.explain(ctx, err)
 	}
 	return result, err
+}
+
+// LockTables takes the write locks of the tables that the transaction depends on, as lake.HoldTables does. A dry run needs none.
+func (t *Transaction) LockTables(ctx context.Context) (_ context.Context, unlock func(), _ error) {
+	if t.isDryRun {
+		return ctx, func() {}, nil
+	}
+	return t.real.HoldTables(ctx, t.TableIDs())
 }
 
 // committer is one attempt to commit.

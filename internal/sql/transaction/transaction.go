@@ -4,6 +4,10 @@
 // when a statement first uses the table. Its commit is a merge. The merge's own metadata transaction first checks that all
 // which the statements depended on is unchanged, so the transaction is serializable, as of its commit. A transaction that
 // changes nothing is serializable as of its beginning, and so needs no check.
+//
+// A statement outside a transaction reads other tables as of its start, and has no such check. Two rules keep it from write skew
+// with a transaction. A commit takes the write locks of the tables that it has only read, too, so it waits for the statements that
+// are at work on them. An INSERT works without that lock, so it asks HasWrittenSince once it has it.
 package transaction
 
 import (
@@ -20,7 +24,7 @@ import (
 // Access says how much of a table a transaction depends on. Each value includes those before it.
 type Access int
 
-// The values of Access. If no table has a name, any access depends on its absence.
+// The values of Access. If no table has a name, any access but Mention depends on its absence.
 const (
 	Mention Access = iota // nothing, as for a word that may as well name a column
 	Append                // its name and its columns, and the absence of the new keys
