@@ -33,6 +33,8 @@ type Commit struct {
 	FilesIn    int      `json:"files_in,omitempty"`
 	FilesOut   int      `json:"files_out,omitempty"`
 	Merged     *Merged  `json:"merged,omitempty"`
+	// SameAs is set for a merge into a table that had no changes of its own. It is a version that has the same rows and columns.
+	SameAs *VersionID `json:"same_as,omitempty"`
 	// Unchanged is set only in the transaction record of a write that made no version.
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Earlier is set only in a transaction record. It lists the versions of earlier writes with this id that a restore has undone.
@@ -45,6 +47,12 @@ type Commit struct {
 // Merged is what a merge took in: a branch, by the name that it had, and the version that the table had there.
 type Merged struct {
 	Branch  string `json:"branch"`
+	Version int64  `json:"version"`
+}
+
+// VersionID names a version on all branches, by the id of the table that made it.
+type VersionID struct {
+	Table   string `json:"table"`
 	Version int64  `json:"version"`
 }
 
@@ -89,6 +97,21 @@ func (tx *Tx) inheritRecord(ancestor Table, record Commit) (_ Commit, found bool
 // PutTxnRecord stores a write's result under its transaction id. The record is separate from the history, so it outlives vacuum.
 func (tx *Tx) PutTxnRecord(table string, c Commit) error {
 	return tx.put(tableKey(kindTxn, table).withText(c.TxnID), c)
+}
+
+// PutLooseTxnID notes a transaction record that the commit of its version does not name, so that Walk.TxnIDs finds it.
+func (tx *Tx) PutLooseTxnID(table string, c Commit) error {
+	return tx.put(tableKey(kindLooseTxn, table).with(c.Version).withText(c.TxnID), nil)
+}
+
+// Taken returns the last version of another table whose transaction records a merge has given to a table.
+func (tx *Tx) Taken(table, source string) (version int64, found bool, _ error) {
+	return find[int64](tx, tableKey(kindTaken, table).withText(source))
+}
+
+// PutTaken stores what Taken returns.
+func (tx *Tx) PutTaken(table, source string, version int64) error {
+	return tx.put(tableKey(kindTaken, table).withText(source), version)
 }
 
 // Restores returns the restore commits among some versions, newest first. It decodes no other commit.

@@ -51,7 +51,7 @@ func (tx *Tx) UndropTable(t Table) error {
 // tableKinds are the kinds of key that start with a table id, other than kindDropped and kindInbox.
 var tableKinds = []byte{
 	kindLive, kindRetired, kindEnded, kindFile, kindNewest, kindSmall, kindChange, kindRun, kindTag, kindGap, kindTxn, kindInstant,
-	kindDefinition, kindCommit,
+	kindLooseTxn, kindTaken, kindDefinition, kindCommit,
 }
 
 // HasEntries reports whether a table has any entry of the tableKinds.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"sort"
 
 	"lakefs-mount/internal/manifest"
 )
@@ -44,6 +45,11 @@ func (t Table) Owners() []string {
 // OwnerOf returns the id under which a version's commit, definition, changes and new manifest entries are stored.
 func (t Table) OwnerOf(version int64) string {
 	return t.oldestWith(func(a Ancestor) bool { return version <= a.Version })
+}
+
+// LastShared returns the last version, up to some one, that is in the histories of two tables, or -1.
+func (t Table) LastShared(other Table, upTo int64) int64 {
+	return int64(sort.Search(int(upTo+1), func(v int) bool { return t.OwnerOf(int64(v)) != other.OwnerOf(int64(v)) })) - 1
 }
 
 // OwnerOfRun returns the id under which a run of the key index is stored.

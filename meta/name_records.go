@@ -121,18 +121,28 @@ func (tx *Tx) putNameRecord(name string, r JointRecord) error {
 	return tx.put(nameTxnKey(b.ID, name, r.TxnID), r)
 }
 
-// NameRecords returns all the records that were stored on the branch itself.
-func (tx *Tx) NameRecords() (records []NameRecord, _ error) {
+// NameRecords returns the records in the branch's history, the newest era's first, except for those of some eras.
+func (tx *Tx) NameRecords(except ...Era) (records []NameRecord, _ error) {
 	b, err := tx.Branch()
-	if err != nil {
-		return nil, err
+	shared := map[string]int64{}
+	for _, era := range except {
+		shared[era.Branch] = era.Until
 	}
-	all := nameRecordsOf(b.ID)
-	err = tx.kv.Scan(all, all.end(), func(k, stored []byte) error {
-		r, err := DecodeEntry[JointRecord](k, stored)
-		name, _, _ := strings.Cut(string(k[len(all):]), "/")
-		records = append(records, NameRecord{name, r})
-		return err
-	})
+	for _, era := range b.History() {
+		all, first := nameRecordsOf(era.Branch), len(records)
+		if err != nil || era.Until <= shared[era.Branch] {
+			continue
+		}
+		err = tx.kv.Scan(all, all.end(), func(k, stored []byte) error {
+			r, err := DecodeEntry[JointRecord](k, stored)
+			if name, _, _ := strings.Cut(string(k[len(all):]), "/"); r.Time > shared[era.Branch] && r.Time <= era.Until {
+				records = append(records, NameRecord{name, r})
+			}
+			return err
+		})
+		for i := first; i < len(records) && err == nil && era.Branch != b.ID; i++ {
+			err = tx.useOwnTables(b, era.Branch, &records[i].JointRecord)
+		}
+	}
 	return records, err
 }

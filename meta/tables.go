@@ -14,6 +14,8 @@ const (
 	kindCommit     = 'c' // table id, version
 	kindDefinition = 's' // table id, version
 	kindTxn        = 'x' // table id, transaction id
+	kindLooseTxn   = 'L' // table id, version, transaction id
+	kindTaken      = 'M' // table id, the id of a merge's source table
 	kindNameTxn    = 'y' // name, a slash, transaction id
 	kindLive       = 'l' // table id, from, seq
 	kindRetired    = 'r' // table id, node, from, seq, to

@@ -182,6 +182,25 @@ func (w Walk) TxnRecords(ctx context.Context, visit func(Commit) error) error {
 	})
 }
 
+// TxnIDs visits the ids of the transaction records that a table has gained after one version, up to another. It may visit more.
+func (w Walk) TxnIDs(ctx context.Context, after, last int64, visit func(id string)) error {
+	err := w.Commits(ctx, manifest.Span{First: after + 1, Last: last}, func(c Commit) error {
+		if c.TxnID != "" {
+			visit(c.TxnID)
+		}
+		return nil
+	})
+	for _, owner := range slices.Concat([]Ancestor{{ID: w.Table, Version: last}}, w.Ancestors) {
+		if all := tableKey(kindLooseTxn, owner.ID); err == nil && min(owner.Version, last) >= after {
+			err = w.DB.eachEntry(ctx, all.with(max(after, 0)), all.with(min(owner.Version, last)+1), func(k key, _ []byte) error {
+				visit(string(k[len(all.with(0)):]))
+				return nil
+			})
+		}
+	}
+	return err
+}
+
 // Tags visits the tags.
 func (w Walk) Tags(ctx context.Context, visit func(Tag) error) error {
 	return walkAll(ctx, w, kindTag, visit)

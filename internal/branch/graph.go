@@ -114,26 +114,40 @@ func (g *Graph) PossibleBases(moments []meta.Moment) []meta.Moment {
 // ErrMoved means that another merge has changed what a merge was planned on, so that it must be planned again.
 var ErrMoved = errors.New("another merge came first")
 
-// CheckMerge fails with ErrMoved unless the transaction's branch can still take in a point as planned. The point must come from
-// the same transaction as the graph that gave the merge its bases.
-func CheckMerge(tx *meta.Tx, source meta.Point) error {
+// CheckMerge fails with ErrMoved unless the transaction's branch can still take in a point with the merge bases that it had when
+// the point was read. Most merges that have come in between do not matter, or a long merge would never finish beside short ones.
+func CheckMerge(tx *meta.Tx, source meta.Point, bases []meta.Moment) error {
 	target, err := tx.Branch()
-	if err != nil {
+	since, linksErr := tx.Links(source.Links)
+	if err = cmp.Or(err, linksErr); err != nil {
 		return err
 	}
-	since, err := tx.Links(source.Links)
-	// The first changes the bases. The second has read the source at about the same time, so the order of the two points is unknown.
-	if slices.ContainsFunc(since, func(l meta.Link) bool { return l.Into == target.ID || l.IsMerge && l.From.Branch == source.Branch }) {
+	for _, link := range since { // only a clock orders two points between the same links
+		if link.IsMerge && link.From.Branch == source.Branch && link.From.Links == source.Links {
+			if other, found, err := tx.Point(link.From); !found || !areInOrder(source, other) {
+				return cmp.Or(err, ErrMoved)
+			}
+		}
+	}
+	if !slices.ContainsFunc(since, func(l meta.Link) bool { return l.Into == target.ID }) {
+		return nil
+	}
+	g, err := ReadGraph(tx)
+	if err == nil && !slices.Equal(bases, g.Bases([]meta.Moment{source.Moment}, []meta.Moment{HeadOf(target)})) {
 		return ErrMoved
 	}
 	return err
 }
 
-// RecordMerge stores that the transaction's branch has taken in a point at a time, unless CheckMerge fails.
+// areInOrder reports whether the versions of two points of a branch confirm the order of their moments.
+func areInOrder(a, b meta.Point) bool {
+	return slices.EqualFunc(a.Tables, b.Tables, func(x, y meta.TableAt) bool {
+		return x.ID == y.ID && x.Name == y.Name && (x.Version == y.Version || cmp.Compare(x.Version, y.Version) == a.Compare(b.Moment))
+	})
+}
+
+// RecordMerge stores that the transaction's branch has taken in a point at a time. CheckMerge must have passed in the same transaction.
 func RecordMerge(tx *meta.Tx, source meta.Point, micros int64) error {
-	if err := CheckMerge(tx, source); err != nil {
-		return err
-	}
 	target, err := tx.Branch()
 	if err = errors.Join(err, tx.PutPoint(source), tx.AddLink(meta.Link{Time: micros, Into: target.ID, From: source.Moment, IsMerge: true})); err != nil {
 		return err

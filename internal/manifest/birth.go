@@ -8,6 +8,8 @@ type Birth struct {
 	Write    uint64 `json:"write,string"`       // random, and not 0
 	File     int64  `json:"file,omitempty"`     // numbers the write's files from 1; 0 in a birth that FirstBirth derives
 	Replaces Scope  `json:"replaces,omitempty"` // set if the write was an overwrite
+	// Txn is a hash of the write's transaction id, if it had one and was no overwrite. It shows that two branches ran the same load.
+	Txn uint64 `json:"txn,omitempty,string"`
 }
 
 // Scope is the rows that an overwrite replaces.

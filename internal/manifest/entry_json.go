@@ -78,6 +78,8 @@ func (in *jsonReader) birth(b *Birth) {
 			b.File = in.integer()
 		case "replaces":
 			b.Replaces = Scope(in.integer())
+		case "txn":
+			b.Txn = in.hash()
 		default:
 			in.member(name, b)
 		}

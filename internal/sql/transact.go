@@ -149,6 +149,7 @@ func (s *Session) step(ctx context.Context, p parsed, printer func(*batch.Layout
 	} else if err := t.CheckPurges(ctx, t.hasWrites); err != nil {
 		return outcome, err
 	}
+	ctx = write.InTransaction(ctx, p.options.TxnID)
 	p.options.TxnID, p.options.DryRun = "", false // these are the commit's
 	switch outcome, err = s.execute(ctx, t.Tree, p, printer); {
 	case err != nil:

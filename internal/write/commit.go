@@ -171,6 +171,8 @@ func (c *change) save(tx *meta.Tx, objects []inline.Object, putTable func(meta.T
 	if c.commit.TxnID != "" {
 		if err := putTransaction(tx, c.entry, c.commit); err != nil {
 			return err
+		} else if c.commit.Unchanged {
+			return tx.PutLooseTxnID(id, c.commit)
 		}
 	}
 	if c.commit.Unchanged {

@@ -3,9 +3,9 @@ package write
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"slices"
-	"sort"
-	"sync"
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -14,6 +14,18 @@ import (
 
 // A merge takes the source's transaction records along with its rows, so that a retry on the target is a repeat.
 
+type transactionKey struct{}
+
+// InTransaction returns a context for the writes of a SQL transaction. Its id is the commit's, but their rows' births must have it too.
+func InTransaction(ctx context.Context, id string) context.Context {
+	return context.WithValue(ctx, transactionKey{}, id)
+}
+
+func transactionOf(ctx context.Context) string {
+	id, _ := ctx.Value(transactionKey{}).(string)
+	return id
+}
+
 // TableVersion is a version of a table, whose metadata is in a lake.
 type TableVersion struct {
 	Lake    *lake.Lake
@@ -21,95 +33,95 @@ type TableVersion struct {
 	Version int64
 }
 
-func (v TableVersion) ancestors(ctx context.Context, since int64) (manifest.SpanSet, error) {
-	restores, err := meta.Query(ctx, v.Lake, func(tx *meta.Tx) ([]meta.Commit, error) {
-		return tx.Restores(v.Entry, manifest.Span{First: since, Last: v.Version})
-	})
-	return ancestorsOf(v.Version, restores), err
-}
-
-// lastShared returns the last version that is in both histories, or -1.
-func (v TableVersion) lastShared(other TableVersion) int64 {
-	versions := int(min(v.Version, other.Version) + 1)
-	return int64(sort.Search(versions, func(n int) bool { return v.Entry.OwnerOf(int64(n)) != other.Entry.OwnerOf(int64(n)) })) - 1
-}
-
 // travels reports whether a merge does on the target what a write did on the source.
 func travels(record meta.Commit) bool {
 	return record.Merged == nil && !slices.Contains([]string{lake.OpTag, lake.OpCompact, lake.OpPurge, lake.OpRepair}, record.Operation)
 }
 
-// TransactionsSince returns the transaction records that are in effect in a version, but not in a base, which may be nil. It reads
-// only the records of the tables that have made the versions which the two do not share.
-func (v TableVersion) TransactionsSince(ctx context.Context, base *TableVersion) (records []meta.Commit, err error) {
-	shared := int64(-1)
-	if base != nil {
-		shared = v.lastShared(*base)
-	}
-	ancestors, err := v.ancestors(ctx, shared+1)
-	if err != nil {
-		return nil, err
-	}
-	db, err := v.Lake.Readable(ctx)
-	for _, owner := range slices.Concat([]meta.Ancestor{{ID: v.Entry.ID, Version: v.Version}}, v.Entry.Ancestors) {
-		if owner.Version <= shared || err != nil {
-			break
-		}
-		err = meta.Walk{DB: db, Table: owner.ID}.TxnRecords(ctx, func(record meta.Commit) error {
-			at, isIn := appliedIn(ancestors, record)
-			if isIn && travels(record) && (at > shared || at == shared && record.Unchanged) && at <= owner.Version {
-				records = append(records, record)
-			}
-			return nil
-		})
-	}
-	if base == nil || err != nil {
-		return records, err
-	}
-	return base.Without(ctx, records)
+// Transactions is the transaction records that a merge takes from a version of its source's table.
+type Transactions struct {
+	from    TableVersion
+	records []meta.Commit
 }
 
-// Without returns those of some records that are not in effect in the version.
-func (v TableVersion) Without(ctx context.Context, records []meta.Commit) (rest []meta.Commit, err error) {
-	const inOneTransaction = 1024
-	ancestors := sync.OnceValues(func() (manifest.SpanSet, error) { return v.ancestors(ctx, v.Entry.First) })
-	for some := range slices.Chunk(records, inOneTransaction) {
-		own := make([]meta.Commit, len(some))
-		err := v.Lake.View(ctx, func(tx *meta.Tx) (err error) {
-			for i := 0; i < len(some) && err == nil; i++ {
-				own[i], _, err = tx.TxnRecord(v.Entry, some[i].TxnID)
+// TransactionsFor finds the records that are in effect in a version, but neither in a merge's base nor in its target. Those are nil
+// for a table that the merge brings. It reads only the commits since the target's last merge of this table, or since their fork.
+func (v TableVersion) TransactionsFor(ctx context.Context, base, target *TableVersion) (_ *Transactions, err error) {
+	since, others := int64(-1), []*TableVersion{}
+	if target != nil {
+		since, others = v.Entry.LastShared(base.Entry, min(v.Version, base.Version)), []*TableVersion{base, target}
+		err = target.Lake.View(ctx, func(tx *meta.Tx) error {
+			taken, found, err := tx.Taken(target.Entry.ID, v.Entry.ID)
+			if found {
+				since = max(since, taken)
 			}
 			return err
 		})
-		for i := 0; i < len(some) && err == nil; i++ {
-			var isIn bool
-			if own[i].TxnID != "" {
-				var versions manifest.SpanSet
-				versions, err = ancestors()
-				_, isIn = appliedIn(versions, own[i])
-			}
-			if !isIn {
-				rest = append(rest, some[i])
-			}
+	}
+	db, openErr := v.Lake.Readable(ctx)
+	if err = cmp.Or(err, openErr); err != nil {
+		return nil, err
+	}
+	ids := map[string]bool{}
+	if err := db.Walk(v.Entry).TxnIDs(ctx, since, v.Version, func(id string) { ids[id] = true }); err != nil {
+		return nil, err
+	}
+	records, err := v.inEffect(ctx, slices.Collect(maps.Keys(ids)))
+	maps.DeleteFunc(records, func(_ string, r meta.Commit) bool { return !travels(r) })
+	for i := 0; i < len(others) && err == nil; i++ {
+		var known map[string]meta.Commit
+		known, err = others[i].inEffect(ctx, slices.Collect(maps.Keys(records)))
+		for id := range known {
+			delete(records, id)
 		}
+	}
+	return &Transactions{v, slices.Collect(maps.Values(records))}, err
+}
+
+// inEffect returns the records of those of some transaction ids that are in effect in the version.
+func (v TableVersion) inEffect(ctx context.Context, ids []string) (map[string]meta.Commit, error) {
+	const inOneTransaction = 1024
+	records, oldest := map[string]meta.Commit{}, v.Version
+	for some := range slices.Chunk(ids, inOneTransaction) {
+		err := v.Lake.View(ctx, func(tx *meta.Tx) error {
+			for _, id := range some {
+				if r, found, err := tx.TxnRecord(v.Entry, id); err != nil {
+					return err
+				} else if found {
+					records[id], oldest = r, min(oldest, slices.Min(append(slices.Clip(r.Earlier), r.Version)))
+				}
+			}
+			return nil
+		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return rest, nil
+	if len(records) == 0 {
+		return records, nil
+	}
+	restores, err := meta.Query(ctx, v.Lake, func(tx *meta.Tx) ([]meta.Commit, error) {
+		return tx.Restores(v.Entry, manifest.Span{First: oldest + 1, Last: v.Version})
+	})
+	ancestors := ancestorsOf(v.Version, restores)
+	maps.DeleteFunc(records, func(_ string, r meta.Commit) bool {
+		_, isIn := appliedIn(ancestors, r)
+		return !isIn
+	})
+	return records, err
 }
 
-// AdoptTransactions stores the transaction records of another table as those of a table's newest version.
-func AdoptTransactions(tx *meta.Tx, entry meta.Table, records []meta.Commit) error {
+// Adopt stores the records as those of a table's newest version.
+func (t *Transactions) Adopt(tx *meta.Tx, entry meta.Table) error {
 	head, err := tx.Commit(entry, entry.Head)
-	for i := 0; i < len(records) && err == nil; i++ {
-		r := records[i]
+	for i := 0; i < len(t.records) && err == nil; i++ {
+		r := t.records[i]
 		// A purge looks for texts only where they were first stored.
 		r.Message, r.Predicate, r.Sources = "", "", nil
 		r.ID, r.Version, r.Time, r.Rows, r.Earlier, r.Restored = head.ID, head.Version, head.Time, head.Rows, nil, nil
-		err = putTransaction(tx, entry, r)
+		err = errors.Join(putTransaction(tx, entry, r), tx.PutLooseTxnID(entry.ID, r))
 	}
-	return err
+	return errors.Join(err, tx.PutTaken(entry.ID, t.from.Entry.ID, t.from.Version))
 }
 
 // NameRecord is the transaction record of a drop, an undrop, a rename or a joint commit, with the origin of each table that it names.
@@ -120,12 +132,18 @@ type NameRecord struct {
 
 // NameTransactions returns those of a branch's NameRecords that are in effect, and that another branch lacks.
 func NameTransactions(source, target *meta.Tx) (records []NameRecord, err error) {
-	all, err := source.NameRecords()
+	into, err := target.Branch()
+	if err != nil {
+		return nil, err
+	}
+	all, err := source.NameRecords(into.History()...)
 	origins := map[string]string{}
 	for i := 0; i < len(all) && err == nil; i++ {
 		r := all[i]
 		var isKnown, holds bool
-		if _, isKnown, err = target.NameTxnRecord(r.Name, r.TxnID); isKnown || err != nil || !travels(r.Commit) || r.Operation == lake.OpMerge {
+		if !travels(r.Commit) || r.Operation == lake.OpMerge {
+			continue
+		} else if _, isKnown, err = target.NameTxnRecord(r.Name, r.TxnID); isKnown || err != nil {
 			continue
 		} else if r.Name == "" {
 			_, holds, err = findJoint(source, r.TxnID, "")

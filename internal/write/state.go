@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 
 	"al.essio.dev/pkg/shellescape"
@@ -133,6 +134,7 @@ func (t *Txn) ReadHead(ctx context.Context, needs Needs) (h Head, err error) {
 	})
 	entry := h.Entry
 	h.Revision = edit.NewRevision(entry.Head+1, entry.LastSeq, t.Pending)
+	h.Revision.TxnID = cmp.Or(t.Options.TxnID, transactionOf(ctx))
 	finder := fileFinder{txn: t, state: h.State}
 	h.Revision.Find = func(seq int64) (manifest.Entry, bool, error) { return finder.find(ctx, seq) }
 	return h, err

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"lakefs-mount/internal/branch"
+	"lakefs-mount/internal/branch/merge/threeway"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
@@ -11,9 +12,16 @@ import (
 
 // ancestry is the merge bases of two sides, with all that it takes to combine them.
 type ancestry struct {
-	bases []state // oldest first
+	moments []meta.Moment // oldest first
+	bases   []state       // at those moments
 	// below has an entry for each base after the first: the ancestry of that base and of those before it.
 	below []*ancestry
+}
+
+// doubts is where the parts of a virtual base conflict, by the origin of the table.
+type doubts struct {
+	unsettled map[string]bool // the base says nothing of these tables
+	disputes  map[string]threeway.Disputes
 }
 
 // readAncestry finds the merge bases of two moments, and leases their tables.
@@ -24,7 +32,8 @@ func readAncestry(ctx context.Context, l *lake.Lake, tx *meta.Tx, source, target
 	}
 	var read func(a, b []meta.Moment) (*ancestry, error)
 	read = func(a, b []meta.Moment) (*ancestry, error) {
-		found, moments := new(ancestry), graph.Bases(a, b)
+		moments := graph.Bases(a, b)
+		found := &ancestry{moments: moments}
 		if len(moments) == 0 {
 			return nil, lake.Errorf(lake.ErrDamaged, "the lake's metadata is damaged (restore it from a copy): two branches have no merge base")
 		}
@@ -53,7 +62,7 @@ func (a *ancestry) isCrissCross() bool { return len(a.bases) > 1 }
 // virtualBase merges the bases with one another in a private lake, as git's recursive merge does.
 //
 // Where they conflict, each side has since settled that in its own way, and the virtual base must agree with neither. So it
-// keeps the rows and values from before the conflict. Any other conflict leaves its table unsettled.
+// marks those rows and cells as disputed. Any other conflict leaves its table unsettled.
 func (a *ancestry) virtualBase(ctx context.Context, private *lake.Private, predicate Predicate) (state, error) {
 	if !a.isCrissCross() {
 		return a.bases[0], nil
@@ -68,12 +77,12 @@ func (a *ancestry) virtualBase(ctx context.Context, private *lake.Private, predi
 		}
 		return err
 	})
-	unsettled := map[string]bool{}
+	found := doubts{map[string]bool{}, map[string]threeway.Disputes{}}
 	for i := 0; i < len(a.below) && err == nil; i++ {
 		var base state
 		if base, err = a.below[i].virtualBase(ctx, private, predicate); err == nil {
 			_, err = commit(ctx, l, lake.OpMerge, write.Options{}, func(ctx context.Context, m *merger) (write.JointResult, error) {
-				m.base, m.source, m.unsettled, m.predicate = base, a.bases[i+1], unsettled, predicate
+				m.base, m.source, m.doubts, m.predicate = base, a.bases[i+1], found, predicate
 				return m.runOnTarget(ctx)
 			})
 		}
@@ -87,7 +96,7 @@ func (a *ancestry) virtualBase(ctx context.Context, private *lake.Private, predi
 			return state{}, err
 		}
 		merged, err := leasePoint(ctx, l, tx, point)
-		merged.unsettled = unsettled
+		merged.doubts = found
 		return merged, err
 	})
 }

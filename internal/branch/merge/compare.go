@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 
+	"lakefs-mount/internal/branch/merge/keyless"
+	"lakefs-mount/internal/branch/merge/threeway"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -23,14 +25,19 @@ func align(older, newer *version, store storage.Store) *view.Alignment {
 		read.ViewOf(older.entry.ID, older.definition, store), read.ViewOf(newer.entry.ID, newer.definition, store))
 }
 
-// compare matches the rows of two aligned versions. If narrow is set, only the key and the columns that it returns count.
-func (m *merger) compare(ctx context.Context, older, newer *version, narrow func([]schema.Field) []schema.Field) (*view.Diff, error) {
-	l := m.joint.Lake
-	a := align(older, newer, l.Store)
+// newDiff aligns two versions. If narrow is set, only the key and the columns that it returns count.
+func (m *merger) newDiff(older, newer *version, narrow func([]schema.Field) []schema.Field) (*view.Diff, error) {
+	a := align(older, newer, m.joint.Lake.Store)
 	if narrow != nil {
 		a.Old, a.New = narrowed(a.Old, narrow), narrowed(a.New, narrow)
 	}
-	d, err := a.Diff(manifest.Files(older.files), manifest.Files(newer.files))
+	return a.Diff(manifest.Files(older.files), manifest.Files(newer.files))
+}
+
+// compare is newDiff, and matches the rows.
+func (m *merger) compare(ctx context.Context, older, newer *version, narrow func([]schema.Field) []schema.Field) (*view.Diff, error) {
+	l := m.joint.Lake
+	d, err := m.newDiff(older, newer, narrow)
 	if err == nil {
 		err = d.FindUnshared(ctx)
 	}
@@ -41,7 +48,7 @@ func (m *merger) compare(ctx context.Context, older, newer *version, narrow func
 	if !m.joint.Options.DryRun {
 		scratch = l.ScratchDir()
 	}
-	return d, d.Match(ctx, view.MatchOptions{Key: a.New.Key, NewSorter: func() *spill.Sorter { return &spill.Sorter{Dir: scratch, Sizes: l.SortSizes} }})
+	return d, d.Match(ctx, view.MatchOptions{Key: d.New.Projection.Key(), NewSorter: func() *spill.Sorter { return &spill.Sorter{Dir: scratch, Sizes: l.SortSizes} }})
 }
 
 func narrowed(t view.Table, narrow func([]schema.Field) []schema.Field) view.Table {
@@ -60,7 +67,7 @@ func narrowed(t view.Table, narrow func([]schema.Field) []schema.Field) view.Tab
 
 // differ reports whether two versions have different columns, options or rows, however their files are arranged.
 func (m *merger) differ(ctx context.Context, older, newer *version) (bool, error) {
-	if isSame, err := newer.onlyMaintainedSince(ctx, older); isSame || err != nil {
+	if isSame, err := newer.isSameAs(ctx, older); isSame || err != nil {
 		return false, err
 	}
 	if err := cmp.Or(older.load(ctx), newer.load(ctx)); err != nil {
@@ -74,37 +81,32 @@ func (m *merger) differ(ctx context.Context, older, newer *version) (bool, error
 	return err == nil && d.New.Own.Count() > d.New.Matched.Count(), err
 }
 
-// changesField reports whether a row has another value in a field than it had in an older version. A new row has no earlier value.
-// Without a key, a row is known to be the same only if all its other values are.
-func (m *merger) changesField(ctx context.Context, older, newer *version, path evolve.Path) (bool, error) {
+// changesField reports whether a side has updated a field in any row of the base. A new row has no earlier value.
+func (t *tableMerge) changesField(ctx context.Context, s side, path evolve.Path) (bool, error) {
+	base, newer := t.on[baseSide], t.on[s]
+	narrow := func(fields []schema.Field) []schema.Field { return only(fields, path) }
 	if len(newer.definition.Key) > 0 {
-		d, err := m.compare(ctx, older, newer, func(fields []schema.Field) []schema.Field { return filtered(fields, path, true) })
+		d, err := t.compare(ctx, base, newer, narrow)
 		return err == nil && len(d.New.Updated) > 0, err
-	} else if len(filtered(newer.definition.Schema.Fields, path, false)) == 0 {
-		return m.differ(ctx, older, newer)
 	}
-	with, err := m.compare(ctx, older, newer, nil)
+	d, err := t.newDiff(base, newer, narrow)
 	if err != nil {
 		return false, err
 	}
-	without, err := m.compare(ctx, older, newer, func(fields []schema.Field) []schema.Field { return filtered(fields, path, false) })
-	return err == nil && with.Old.Unpaired().Count() > without.Old.Unpaired().Count(), err
+	return keyless.ChangesValues(ctx, t.txn, threeway.Side{Files: base.files, Projection: d.Old.Projection}, threeway.Side{Files: newer.files, Projection: d.New.Projection})
 }
 
-// filtered returns fields with only the one at a path, or with all but that one. A map keeps its key.
-func filtered(fields []schema.Field, path evolve.Path, only bool) (kept []schema.Field) {
-	for _, f := range fields {
-		if isOnPath := f.Name == path[0]; isOnPath && len(path) > 1 {
-			whole := f.Type.Fields
-			if f.Type.Fields = filtered(whole, path[1:], only); f.Type.Kind == schema.Map && only {
-				f.Type.Fields = slices.Concat(whole[:1], f.Type.Fields)
-			}
-			if len(f.Type.Fields) == len(whole) || len(f.Type.Fields) > 0 && f.Type.Kind == schema.Struct {
-				kept = append(kept, f)
-			}
-		} else if isOnPath == only {
-			kept = append(kept, f)
+// only returns fields with just the one at a path. A map keeps its key.
+func only(fields []schema.Field, path evolve.Path) []schema.Field {
+	at := slices.IndexFunc(fields, func(f schema.Field) bool { return f.Name == path[0] })
+	if at < 0 {
+		return nil
+	}
+	f := fields[at]
+	if whole := f.Type.Fields; len(path) > 1 {
+		if f.Type.Fields = only(whole, path[1:]); f.Type.Kind == schema.Map && path[1] != whole[0].Name {
+			f.Type.Fields = slices.Concat(whole[:1], f.Type.Fields)
 		}
 	}
-	return kept
+	return []schema.Field{f}
 }

@@ -160,7 +160,10 @@ func (c *columns) mergeOptions() (options map[string]string, steps []string) {
 		value, agree := threeWay(base[name], source[name], target[name])
 		if !agree && c.prefer == threeway.Neither {
 			text := func(value string) json.RawMessage {
-				return map[bool]json.RawMessage{true: jsonText(value)}[value != ""]
+				if value == "" {
+					return nil
+				}
+				return jsonText(value)
 			}
 			c.conflicts = append(c.conflicts, threeway.Conflict{
 				Kind: threeway.KindOption, Column: name, Reason: "both sides set the option", Base: text(base[name]), Source: text(source[name]), Target: text(target[name]),

@@ -2,7 +2,7 @@
 //
 // A merge reads the source and the merge base at one moment, and leases them, so the source's writers go on. It pairs tables by
 // their origin, and decides names, drops and creates. It then locks the target's tables that the source has changed, and for each
-// merges the definition and has package keyed or keyless merge the rows. The commit checks that the names and links which the plan
+// merges the definition and has package keyed or keyless merge the rows. The commit checks that the names and merge bases which the plan
 // relied on still hold. If they do not, the merge is planned again.
 //
 // Nothing is committed if there is any conflict, but the merge still goes through all tables, so that it reports them all.
@@ -54,7 +54,7 @@ func (op Merge) Run(ctx context.Context, target *lake.Lake, options write.Option
 	case !slices.Contains([]threeway.Preference{threeway.Neither, threeway.Source, threeway.Target}, op.Prefer):
 		return result, fmt.Errorf("a merge can prefer the source or the target, not %q", op.Prefer)
 	case schema.Fold(result.Source) == schema.Fold(result.Target):
-		return result, fmt.Errorf("%s cannot be merged into itself; name the other branch, as in LAKE@BRANCH or --into BRANCH", result.Source)
+		return result, fmt.Errorf("%s cannot be merged into itself; name another branch as the source", result.Source)
 	case options.IfVersion != nil:
 		return result, errors.New("a merge takes no expected version, as each table has its own")
 	}
@@ -119,41 +119,10 @@ func (op Merge) attempt(ctx context.Context, m *merger) (write.JointResult, erro
 		if errors.Is(err, lake.ErrNotFound) || err == nil && now.ID != from.ID {
 			return lake.NotFound("the branch %q has been deleted meanwhile, so nothing was merged", from.Name)
 		}
-		return cmp.Or(err, branch.CheckMerge(tx, point))
+		return cmp.Or(err, branch.CheckMerge(tx, point, ancestry.moments))
 	}
 	m.finish = func(tx *meta.Tx, micros int64) error { return branch.RecordMerge(tx, point, micros) }
 	return m.run(ctx)
-}
-
-// Apply is a merge between points that the caller gives, which leaves no link. A SQL transaction commits so.
-type Apply struct {
-	// Base and Source need only the tables that differ. The source's objects must stay until Run returns.
-	Base, Source Snapshot
-	Operation    string
-	// Check may refuse the merge. It is called once the target's tables are locked, and again in the commit's transaction.
-	Check func(*meta.Tx) error
-	// Accept sees the effect on each table before the commit, and may refuse it. The effect may name objects of the source.
-	Accept func(meta.Table, write.Effect) error
-}
-
-// Snapshot is a point, and the lake that has the metadata of its tables.
-type Snapshot struct {
-	Lake  *lake.Lake
-	Point meta.Point
-}
-
-// Run commits to the branch of a lake. In a dry run, that lake's store must read the source's objects.
-func (op Apply) Run(ctx context.Context, target *lake.Lake, options write.Options) (write.JointResult, error) {
-	return commit(ctx, target, op.Operation, options, func(ctx context.Context, m *merger) (_ write.JointResult, err error) {
-		if m.base, err = op.Base.lease(ctx); err != nil {
-			return write.JointResult{}, err
-		}
-		if m.source, err = op.Source.lease(ctx); err != nil {
-			return write.JointResult{}, err
-		}
-		m.check, m.accept = op.Check, op.Accept
-		return m.runOnTarget(ctx)
-	})
 }
 
 // commit makes attempts at a joint commit until one is not overtaken. Each that is means that another write has succeeded.

@@ -5,9 +5,11 @@ import (
 	"path/filepath"
 	"testing"
 
+	"lakefs-mount/internal/branch"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
+	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 	"lakefs-mount/versions"
 )
@@ -50,5 +52,32 @@ func TestTheOptionThatForbidsInlineObjectsWritesThemOut(t *testing.T) {
 	s.run("main merge b")
 	if after := must(l.InlineNames(t.Context(), folder)); len(before) == 0 || len(after) > 0 {
 		t.Errorf("the inline objects were %s, and are %s", before, after)
+	}
+}
+
+func TestAMergeLocksNoTableThatItsSourceHasOnlyReceived(t *testing.T) {
+	s := newScript(t)
+	s.run(twoBranches + "\nmain append u {n:1}\nb merge main\nb compact u")
+	s.overtake("main append u {n:2}") // this would wait for the merge
+	must(s.lake.Merge(t.Context(), "b", versions.MergeOptions{}))
+	s.run("main has u {n:0} {n:1} {n:2}")
+}
+
+func TestOnlyAMergeThatChangesTheBaseMakesAnotherStartAgain(t *testing.T) {
+	for lines, want := range map[string]error{
+		"c append u {n:1}\nmain merge c": nil,
+		"b append u {n:1}\nc merge b":    nil,
+		"b drop u\nc merge b":            branch.ErrMoved,
+		"b branch d\nmain merge d":       branch.ErrMoved,
+	} {
+		s := newScript(t)
+		s.run(twoBranches)
+		l := read.TreeOf(s.lake).Lake
+		point := must(meta.Query(t.Context(), l.On("b"), branch.Now))
+		bases := must(meta.Query(t.Context(), l, branch.ReadGraph)).Bases([]meta.Moment{point.Moment}, []meta.Moment{branch.HeadOf(meta.Branch{})})
+		s.run(lines)
+		if err := l.View(t.Context(), func(tx *meta.Tx) error { return branch.CheckMerge(tx, point, bases) }); !errors.Is(err, want) {
+			t.Errorf("after %q it gives %v", lines, err)
+		}
 	}
 }

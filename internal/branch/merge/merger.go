@@ -22,8 +22,8 @@ type merger struct {
 	sourceName           string // empty unless the source is a branch
 	prefer               threeway.Preference
 	predicate            Predicate
-	// unsettled is set in the merge that makes a virtual base. It gets the origin of each table that has a conflict, and the merge goes on.
-	unsettled   map[string]bool
+	// doubts is set in the merge that makes a virtual base. It takes the conflicts, and the merge goes on.
+	doubts
 	nameRecords []write.NameRecord // of the source, for the target to keep
 	check       func(*meta.Tx) error
 	finish      func(tx *meta.Tx, micros int64) error
@@ -138,16 +138,29 @@ func (m *merger) bring(ctx context.Context, t *table) error {
 	from := source.lake.TableOf(source.entry)
 	from.ByID = true
 	txn := m.joint.NewCreateTxn(l.NewTable(t.name), 0, source.entry.Attachment)
-	txn.Record.Merged = m.mergedFrom(source)
+	if err := m.describe(ctx, t, &txn.Record); err != nil {
+		return err
+	}
 	if _, err := (write.Clone{From: from, Version: fmt.Sprint(source.number), KeepsOrigin: true}).RunIn(ctx, txn); err != nil {
 		return err
 	}
 	return m.findRecords(ctx, t)
 }
 
-func (m *merger) mergedFrom(source *version) *meta.Merged {
+// describe makes a commit's record say what it takes from a branch.
+func (m *merger) describe(ctx context.Context, t *table, record *meta.Commit) (err error) {
 	if m.sourceName == "" {
 		return nil
 	}
-	return &meta.Merged{Branch: m.sourceName, Version: source.number}
+	base, source, target := t.on[baseSide], t.on[sourceSide], t.on[targetSide]
+	record.Merged = &meta.Merged{Branch: m.sourceName, Version: source.number}
+	isFastForward := target == nil
+	if target != nil && base != nil {
+		isFastForward, err = target.isSameAs(ctx, base)
+	}
+	if isFastForward && err == nil && source.entry.Attachment == nil {
+		record.SameAs = new(meta.VersionID)
+		*record.SameAs, err = source.contentID(ctx)
+	}
+	return err
 }

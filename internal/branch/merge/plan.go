@@ -9,6 +9,7 @@ import (
 
 	"lakefs-mount/internal/branch"
 	"lakefs-mount/internal/branch/merge/threeway"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
@@ -23,7 +24,7 @@ type table struct {
 	// needsHead means that the plan holds only while the target has no newer version.
 	needsHead bool
 	conflicts []threeway.Conflict // of the plan, which are reported once it is known to hold
-	records   []meta.Commit       // the source's transaction records, for the target to keep
+	records   *write.Transactions // of the source, for the target to keep
 }
 
 func (t *table) nameOn(s side) string {
@@ -83,34 +84,34 @@ func (m *merger) planTable(ctx context.Context, t *table) (err error) {
 		if !agree {
 			m.settle(t, "the two sides gave the table different names; rename one to match the other")
 		}
-		if t.merges = source.entry.Attachment == nil; base != nil {
-			isSame, err := source.onlyMaintainedSince(ctx, base)
-			t.merges = !isSame
-			return err
+		isSame := source.entry.Attachment != nil
+		if base != nil {
+			isSame, err = source.isSameAs(ctx, base)
 		}
+		t.merges = !isSame
 	case source == nil && target == nil:
 	case isUnsettled:
 		m.settle(t, fmt.Sprintf("the branches have merged each other and settled a conflict differently, and only the %s has the table", keeper))
 	case base != nil:
 		change := "renamed"
-		if t.needsHead = target != nil; agree {
+		if agree {
 			if differs, err := m.differ(ctx, base, t.on[keeper]); err != nil || !differs {
+				t.needsHead = target != nil
 				return err
 			}
 			change = "changed"
 		}
-		t.needsHead = false
 		m.settle(t, fmt.Sprintf("the %s dropped the table, and the %s %s it", keeper.other(), keeper, change))
 	}
-	return nil
+	return err
 }
 
 // settle gives a table the name that the preferred side has for it, or none if that side lacks it. Without a preference it is a conflict.
 func (m *merger) settle(t *table, reason string) {
-	if t.name = t.nameOn(targetSide); m.prefer == threeway.Neither {
+	if t.name = t.nameOn(winner(m.prefer)); m.prefer == threeway.Neither {
 		t.conflicts = append(t.conflicts, tableConflict(t, reason))
-	} else if m.resolved++; m.prefer == threeway.Source {
-		t.name = t.nameOn(sourceSide)
+	} else {
+		m.resolved++
 	}
 }
 
@@ -139,7 +140,8 @@ func (m *merger) planNames() {
 			if schema.Fold(other.nameOn(targetSide)) != schema.Fold(t.name) {
 				fromSource, onTarget = other, t
 			}
-			switch again = true; {
+			again = true
+			switch {
 			case m.prefer == threeway.Source && onTarget.on[baseSide] == nil && onTarget.on[sourceSide] == nil:
 				onTarget.name, m.resolved = "", m.resolved+1
 			case m.prefer == threeway.Target:

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/dustin/go-humanize/english"
-
 	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 )
@@ -14,26 +12,17 @@ import (
 
 // findRecords finds the transaction records that the source's table has gained since the base.
 func (m *merger) findRecords(ctx context.Context, t *table) (err error) {
-	base, target := t.on[baseSide], t.on[targetSide]
-	if m.sourceName == "" {
-		return nil
-	} else if target == nil { // a table that is brought starts with no records
-		t.records, err = t.on[sourceSide].tableVersion().TransactionsSince(ctx, nil)
-		return err
-	}
-	gained, err := t.on[sourceSide].tableVersion().TransactionsSince(ctx, new(cmp.Or(base, target).tableVersion()))
-	if err != nil {
-		return err
-	}
-	if t.records, err = target.tableVersion().Without(ctx, gained); err == nil && len(t.records) < len(gained) && len(target.definition.Key) == 0 {
-		m.joint.Options.Noticef("%s has no key, and both sides did %s with the same transaction id, so it may now have those rows twice",
-			t.name, english.Plural(len(gained)-len(t.records), "write", ""))
+	if base, target := t.on[baseSide], t.on[targetSide]; m.sourceName != "" {
+		t.records, err = t.on[sourceSide].tableVersion().TransactionsFor(ctx, cmp.Or(base, target).tableVersion(), target.tableVersion())
 	}
 	return err
 }
 
-func (v *version) tableVersion() write.TableVersion {
-	return write.TableVersion{Lake: v.lake, Entry: v.entry, Version: v.number}
+func (v *version) tableVersion() *write.TableVersion {
+	if v == nil {
+		return nil
+	}
+	return &write.TableVersion{Lake: v.lake, Entry: v.entry, Version: v.number}
 }
 
 // keepRecords stores the source's transaction records for the target, whose tables have been saved.
@@ -43,15 +32,15 @@ func (m *merger) keepRecords(tx *meta.Tx) error {
 		if t.on[targetSide] != nil {
 			ids[t.origin] = t.on[targetSide].entry.ID
 		}
-		if t.name == "" || len(t.records) == 0 && t.on[targetSide] != nil {
+		if t.name == "" || t.records == nil && t.on[targetSide] != nil {
 			continue
 		}
 		entry, _, err := tx.Table(t.name)
 		if err == nil && entry.Attachment != nil {
 			err = copyInstants(tx, t.on[sourceSide].entry, entry)
 		}
-		if ids[t.origin] = entry.ID; err == nil {
-			err = write.AdoptTransactions(tx, entry, t.records)
+		if ids[t.origin] = entry.ID; err == nil && t.records != nil {
+			err = t.records.Adopt(tx, entry)
 		}
 		if err != nil {
 			return err

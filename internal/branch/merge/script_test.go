@@ -121,7 +121,7 @@ func (s *script) do(line string) (err error) {
 	case "merge", "conflict":
 		return s.merge(l, name, rest, verb == "conflict")
 	case "vacuum":
-		_, err = l.Vacuum(ctx, versions.VacuumOptions{Retain: new(time.Duration(0))})
+		_, err = s.lake.Vacuum(ctx, versions.VacuumOptions{Retain: new(time.Duration(0))})
 	case "create":
 		create := versions.CreateOptions{WriteOptions: options, Key: strings.Fields(setting(rest, "key")), PartitionBy: strings.Fields(setting(rest, "by"))}
 		if columns := regexp.MustCompile(`\[([^{]*)\]`).FindStringSubmatch(strings.Split(rest, "{")[0]); columns != nil {

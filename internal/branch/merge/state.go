@@ -3,7 +3,6 @@ package merge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"reflect"
 	"slices"
 
@@ -33,8 +32,7 @@ type version struct {
 // state is the tables of one side.
 type state struct {
 	tables []*version
-	// unsettled has the origins of the tables in which the parts of a virtual base conflict. This base says nothing of them.
-	unsettled map[string]bool
+	doubts // of a virtual base
 }
 
 // leasePoint keeps vacuum from removing a point's versions.
@@ -86,51 +84,46 @@ func (v *version) current(tx *meta.Tx) (meta.Table, error) {
 	return entry, err
 }
 
-func (v *version) walk(ctx context.Context) (meta.Walk, error) {
-	db, err := v.lake.Readable(ctx)
-	return db.Walk(v.entry), err
-}
-
 // descendsFrom reports whether another version is in this one's history, or is this one.
 func (v *version) descendsFrom(older *version) bool {
 	return older.number <= v.number && v.entry.OwnerOf(older.number) == older.entry.OwnerOf(older.number)
 }
 
-// errFound ends a walk.
-var errFound = errors.New("found")
-
-// onlyMaintainedSince reports whether the commit records prove that nothing but compactions, purges and repairs lead here from another
-// version. A purge changes every version alike.
-func (v *version) onlyMaintainedSince(ctx context.Context, older *version) (bool, error) {
-	if descends := v.descendsFrom(older); v.entry.Attachment != nil || !descends || v.number == older.number {
-		return v.entry.Attachment != nil || descends, nil
-	}
-	walk, err := v.walk(ctx)
-	if err != nil {
-		return false, err
-	}
-	err = walk.Commits(ctx, manifest.Span{First: older.number + 1, Last: v.number}, func(c meta.Commit) error {
-		if c.Operation != lake.OpCompact && c.Operation != lake.OpPurge && c.Operation != lake.OpRepair {
-			return errFound
+// contentID returns an earlier version, on any branch, that the commit records prove to have the same rows and columns, or else this
+// one. A purge changes every version alike.
+func (v *version) contentID(ctx context.Context) (meta.VersionID, error) {
+	return meta.Query(ctx, v.lake, func(tx *meta.Tx) (meta.VersionID, error) {
+		for number := v.number; ; number-- {
+			c, err := tx.Commit(v.entry, number)
+			if c.SameAs != nil {
+				return *c.SameAs, err
+			} else if number == v.entry.First || c.Operation != lake.OpCompact && c.Operation != lake.OpPurge && c.Operation != lake.OpRepair {
+				return meta.VersionID{Table: v.entry.OwnerOf(number), Version: number}, err
+			}
 		}
-		return nil
 	})
-	if errors.Is(err, errFound) {
-		return false, nil
+}
+
+// isSameAs reports whether the commit records prove that two versions have the same rows and columns.
+func (v *version) isSameAs(ctx context.Context, other *version) (bool, error) {
+	if v.entry.Attachment != nil || v.number == other.number && v.descendsFrom(other) {
+		return true, nil
 	}
-	return err == nil, err
+	a, err := v.contentID(ctx)
+	b, otherErr := other.contentID(ctx)
+	return a == b, cmp.Or(err, otherErr)
 }
 
 // everHad reports whether any of some fields was ever in the table's schema, up to this version. They may be nil.
 func (v *version) everHad(ctx context.Context, fields ...*schema.Field) (bool, error) {
 	fields = slices.DeleteFunc(fields, func(f *schema.Field) bool { return f == nil || f.ID > v.definition.LastFieldID })
 	if len(fields) > 0 && v.pastFields == nil {
-		walk, err := v.walk(ctx)
+		db, err := v.lake.Readable(ctx)
 		if err != nil {
 			return false, err
 		}
 		v.pastFields = map[int32]bool{}
-		err = walk.Definitions(ctx, func(d meta.Definition) error {
+		err = db.Walk(v.entry).Definitions(ctx, func(d meta.Definition) error {
 			convert.MapFields(d.Schema.Fields, func(_ int, f *schema.Field) {
 				v.pastFields[f.ID] = v.pastFields[f.ID] || d.Version <= v.number && !f.Untyped
 			})

@@ -37,13 +37,15 @@ var errNoBase = errors.New("the merge base does not fit the merged columns")
 // mergeTable merges a table that both sides have. The target's is locked.
 func (m *merger) mergeTable(ctx context.Context, t *table) error {
 	txn := m.joint.NewTxn(m.joint.Lake.TableOf(t.on[targetSide].entry))
-	txn.Record.Merged = m.mergedFrom(t.on[sourceSide])
 	_, err := txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
 		if err := txn.KeepDryRunFiles(ctx); err != nil {
 			return write.Result{}, err
 		}
 		return txn.Commit(ctx, write.AllFiles, func(h write.Head) (write.Effect, error) {
 			t.on[targetSide] = &version{lake: m.joint.Lake, entry: h.Entry, number: h.Entry.Head, commit: h.Commit, definition: h.Definition, files: h.Files, runs: h.Runs}
+			if err := m.describe(ctx, t, &txn.Record); err != nil {
+				return write.Effect{}, err
+			}
 			e, err := m.effect(ctx, t, txn, h)
 			if err != nil || m.conflicts.err.Count > 0 || m.unsettled[t.origin] || !e.Touches {
 				return write.Effect{LastSeq: h.Entry.LastSeq, Runs: h.Runs, Definition: h.Definition, Stale: e.Stale}, err
@@ -75,7 +77,8 @@ func (m *merger) effect(ctx context.Context, t *table, txn *write.Txn, h write.H
 		return write.Effect{}, m.report(t, tableConflict(t, reason+"; make the two tables equal, or take one of them whole with --prefer"))
 	}
 	m.resolved++
-	if txn.Options.Noticef("%s: %s, so the %s's table is taken whole", t.label(), reason, m.prefer); m.prefer == threeway.Target {
+	txn.Options.Noticef("%s: %s, so the %s's table is taken whole", t.label(), reason, m.prefer)
+	if m.prefer == threeway.Target {
 		return write.Effect{}, nil
 	}
 	t.on[baseSide] = t.on[targetSide]
@@ -163,8 +166,12 @@ func (t *tableMerge) mergeRows(ctx context.Context, rows *threeway.Table) (three
 	case sameFiles(t.on[baseSide], t.on[sourceSide]) && !rows.Reinterprets:
 		return threeway.Outcome{}, nil
 	case t.unsettled != nil:
-		rows.Prefer = threeway.Base
+		if t.disputes[t.origin] == nil {
+			t.disputes[t.origin] = threeway.Disputes{}
+		}
+		rows.Prefer, rows.Disputes = threeway.Base, t.disputes[t.origin]
 	}
+	rows.Base.Disputes = t.merger.base.disputes[t.origin]
 	if len(rows.Definition.Key) == 0 {
 		return keyless.Merge(ctx, rows)
 	}

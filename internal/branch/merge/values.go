@@ -22,7 +22,7 @@ func (t *tableMerge) checkDrops(ctx context.Context) error {
 		keeper := f.dropper().other()
 		if f.isAltered() {
 			t.droppedAndChanged(f, "altered it")
-		} else if changes, err := t.changesField(ctx, t.on[baseSide], t.on[keeper], f.pathOn(keeper)); err != nil {
+		} else if changes, err := t.changesField(ctx, keeper, f.pathOn(keeper)); err != nil {
 			return err
 		} else if changes {
 			t.droppedAndChanged(f, "changed its values")

@@ -63,7 +63,7 @@ type plan struct {
 	replaced        []meta.Table
 	newer, attached []string // the names of the tables that are left alone
 	// records has the transaction records of each table that comes back as a clone, by its name.
-	records map[string][]meta.Commit
+	records map[string]*write.Transactions
 }
 
 // start finds the point, and keeps vacuum from its versions. It fails if any of them is gone.
@@ -88,7 +88,7 @@ func (p *plan) find(tx *meta.Tx) error {
 	if err != nil {
 		return err
 	}
-	*p = plan{point: p.point, records: map[string][]meta.Commit{}}
+	*p = plan{point: p.point, records: map[string]*write.Transactions{}}
 	byOrigin, byName := map[string]branch.Held{}, map[string]branch.Held{}
 	for _, t := range held {
 		if t.Entry.Attachment != nil {
@@ -152,7 +152,7 @@ func (p *plan) restore(ctx context.Context, j *write.Joint, t branch.Held) (err 
 	table, version := j.Lake.TableOf(t.Entry), strconv.FormatInt(t.Version, 10)
 	if table.ByID = t.IsDropped || !t.IsOwn; !t.IsOwn {
 		if _, err = (write.Clone{From: table, Version: version, KeepsOrigin: true}).RunIn(ctx, j.NewCreateTxn(j.Lake.NewTable(t.Name), 0, nil)); err == nil {
-			p.records[t.Name], err = write.TableVersion{Lake: j.Lake, Entry: t.Entry, Version: t.Version}.TransactionsSince(ctx, nil)
+			p.records[t.Name], err = write.TableVersion{Lake: j.Lake, Entry: t.Entry, Version: t.Version}.TransactionsFor(ctx, nil, nil)
 		}
 		return err
 	}
@@ -167,7 +167,7 @@ func (p *plan) adoptRecords(tx *meta.Tx, _ int64) error {
 	for name, records := range p.records {
 		entry, _, err := tx.Table(name)
 		if err == nil {
-			err = write.AdoptTransactions(tx, entry, records)
+			err = records.Adopt(tx, entry)
 		}
 		if err != nil {
 			return err

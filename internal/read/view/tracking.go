@@ -99,7 +99,7 @@ func (w *BitmapWriter) WriteTracking(ctx context.Context, f *manifest.File, t *T
 	t.endRun()
 	data := binary.AppendUvarint(nil, uint64(len(t.kinds.Values)))
 	for _, kind := range t.kinds.Values {
-		for _, n := range [...]uint64{kind.Write, uint64(kind.File), uint64(kind.Replaces), kind.Update} {
+		for _, n := range [...]uint64{kind.Write, uint64(kind.File), uint64(kind.Replaces), kind.Txn, kind.Update} {
 			data = binary.AppendUvarint(data, n)
 		}
 	}
@@ -124,7 +124,8 @@ func ReadTracking(ctx context.Context, f *manifest.File, store storage.Store) (*
 		return n
 	}
 	for range next() {
-		t.kinds.Values = append(t.kinds.Values, TrackedKind{manifest.Birth{Write: uint64(next()), File: next(), Replaces: manifest.Scope(next())}, uint64(next())})
+		birth := manifest.Birth{Write: uint64(next()), File: next(), Replaces: manifest.Scope(next()), Txn: uint64(next())}
+		t.kinds.Values = append(t.kinds.Values, TrackedKind{birth, uint64(next())})
 	}
 	t.runs = data
 	return t, nil

@@ -16,6 +16,7 @@ type Revision struct {
 	Version int64
 	LastSeq int64 // of the table's newest file, which Add raises
 	Pending *storage.Pending
+	TxnID   string // for the births of its rows
 	// Find returns the manifest entry of a file in the previous version, if that version has the file.
 	Find func(seq int64) (r manifest.Entry, found bool, err error)
 

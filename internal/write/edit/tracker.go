@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/manifest"
@@ -17,6 +18,9 @@ func (r *Revision) AddUnkeyed(files []manifest.File, replaces manifest.Scope) []
 	added := r.Add(files)
 	for i, f := range added {
 		f.Birth = manifest.Birth{Write: r.write, File: int64(len(r.added) - len(added) + i + 1), Replaces: replaces}
+		if r.TxnID != "" && replaces == manifest.NoRows {
+			f.Birth.Txn = xxh3.HashString(r.TxnID)>>1 | 1
+		}
 	}
 	return added
 }

@@ -168,6 +168,12 @@ func (f *keyFinder) visit(key []byte, k *states) (err error) {
 			seen.Add(k[s].row)
 		}
 	}
+	if k[base].hasRow && f.Base.Disputes[string(key)] != nil {
+		if err := f.lookUp(key, k, target); err != nil {
+			return err
+		}
+		return f.undecided.add(key, k, fetchBase)
+	}
 	var are likenesses
 	if are.source, err = f.compareWithBase(k, f.source); err != nil || are.source == alike && k[source].hasRow {
 		return err

@@ -3,6 +3,7 @@ package keyed
 import (
 	"bytes"
 	"cmp"
+	"slices"
 
 	"lakefs-mount/internal/branch/merge/threeway"
 	"lakefs-mount/internal/column/batch"
@@ -76,7 +77,7 @@ type rowMerger struct {
 // decide takes a key's row on each side, which is empty if that side lacks it.
 func (m *rowMerger) decide(key []byte, k *states, rows [3][]byte) error {
 	compare := func(a, b int) likeness {
-		if bytes.Equal(rows[a], rows[b]) {
+		if bytes.Equal(rows[a], rows[b]) && (a != base || !k[base].hasRow || m.Base.Disputes[string(key)] == nil) {
 			return alike
 		}
 		return unlike
@@ -91,6 +92,12 @@ func (m *rowMerger) decide(key []byte, k *states, rows [3][]byte) error {
 		return m.mergeCells(key, k, rows)
 	}
 	switch {
+	case m.Prefer == threeway.Base:
+		for column, was := range m.cells[base] {
+			if k[source].hasRow && !bytes.Equal(was, m.cells[source][column]) || k[target].hasRow && !bytes.Equal(was, m.cells[target][column]) {
+				m.dispute(key, column)
+			}
+		}
 	case m.Prefer == threeway.Neither && k[source].hasRow:
 		return m.RowConflict(m.conflictOver(k), "the source updated the row, and the target deleted it")
 	case m.Prefer == threeway.Neither:
@@ -102,9 +109,15 @@ func (m *rowMerger) decide(key []byte, k *states, rows [3][]byte) error {
 
 var preferred = map[threeway.Preference]int{threeway.Base: base, threeway.Source: source, threeway.Target: target}
 
+// dispute notes that the virtual base that is being made has no value for a cell.
+func (m *rowMerger) dispute(key []byte, column int) {
+	m.Disputes[string(key)] = append(m.Disputes[string(key)], m.Definition.Schema.Fields[column].ID)
+}
+
 // settle gives the target a row for a key, or none if it is empty.
 func (m *rowMerger) settle(key []byte, k *states, rows [3][]byte, row []byte) error {
 	switch {
+	case m.Disputes[string(key)] != nil: // a row at a new position makes the real merge look at the key
 	case bytes.Equal(row, rows[target]):
 		return nil
 	case bytes.Equal(row, rows[source]):
@@ -117,9 +130,10 @@ func (m *rowMerger) settle(key []byte, k *states, rows [3][]byte, row []byte) er
 func (m *rowMerger) mergeCells(key []byte, k *states, rows [3][]byte) error {
 	m.merged, m.disputed = append(m.merged[:0], m.cells[target]...), m.disputed[:0]
 	for column, theirs := range m.cells[source] {
+		hasBase := k[base].hasRow && !slices.Contains(m.Base.Disputes[string(key)], m.Base.View.Schema.Fields[column].ID)
 		switch was, ours := m.cells[base][column], m.cells[target][column]; {
-		case bytes.Equal(theirs, ours), k[base].hasRow && bytes.Equal(theirs, was):
-		case k[base].hasRow && bytes.Equal(ours, was):
+		case bytes.Equal(theirs, ours), hasBase && bytes.Equal(theirs, was):
+		case hasBase && bytes.Equal(ours, was):
 			m.merged[column] = theirs
 		default:
 			m.disputed = append(m.disputed, column)
@@ -129,12 +143,14 @@ func (m *rowMerger) mergeCells(key []byte, k *states, rows [3][]byte) error {
 		return m.CellConflict(m.conflictOver(k), m.disputed...)
 	}
 	for _, column := range m.disputed {
-		m.merged[column] = m.cells[preferred[m.Prefer]][column]
-		m.outcome.Resolved++
+		if m.outcome.Resolved++; k[preferred[m.Prefer]].hasRow {
+			m.merged[column] = m.cells[preferred[m.Prefer]][column]
+		}
+		if m.Prefer == threeway.Base {
+			m.dispute(key, column)
+		}
 	}
-	if m.row = m.row[:0]; len(m.disputed) == 0 || k[preferred[m.Prefer]].hasRow {
-		m.row = m.format.Join(m.row, m.merged)
-	}
+	m.row = m.format.Join(m.row[:0], m.merged)
 	return m.settle(key, k, rows, m.row)
 }
 

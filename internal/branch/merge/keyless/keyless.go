@@ -8,6 +8,8 @@
 // conflict, even equal updates. An overwrite gives its rows new names, and nothing says which of them replaces which old row, so it
 // has rules of its own.
 //
+// A load that both sides ran with one transaction id conflicts too, and a preference keeps the rows of one side.
+//
 // Rows are read only to be copied or shown in a conflict, where an update may have been undone, to evaluate the predicates of
 // overwrites, and after the rare restore that row tracking cannot follow. Memory is a few bits for each row of the files that
 // either side has changed.
@@ -19,6 +21,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"lakefs-mount/internal/branch/merge/threeway"
+	"lakefs-mount/internal/manifest"
 )
 
 // Merge notes in the table's revision what the source has done to the rows since the base.
@@ -73,6 +76,7 @@ type comparison struct {
 	conflicts, unresolvable *names
 	// overwritten is, by side, the disputed rows of the base that an overwrite there has or may have removed.
 	overwritten map[*side]*names
+	doubled     *names // the source's rows of the loads that the target has run too
 }
 
 func (m *merger) compare(ctx context.Context) (*comparison, error) {
@@ -96,7 +100,30 @@ func (m *merger) compare(ctx context.Context) (*comparison, error) {
 	c.disputed.AndNot(undone)
 	c.bySource = roaring64.AndNot(bySource, byBoth)
 	c.conflicts = c.disputed.Clone()
+	m.compareLoads(c)
 	return c, m.compareOverwrites(ctx, c, roaring64.And(byBoth, m.base.rows))
+}
+
+// compareLoads disputes the rows that the two sides have added under one transaction id, as both together would be that load twice.
+func (m *merger) compareLoads(c *comparison) {
+	added := func(s, other *side) *names {
+		return roaring64.AndNot(roaring64.AndNot(s.rows, m.base.rows), other.rows)
+	}
+	loadedAlike := func(rows, others *names) *names {
+		isLoaded, each := map[uint64]bool{}, others.Iterator()
+		for number, birth := range m.births.Values {
+			each.AdvanceIfNeeded(uint64(number) << 32)
+			if birth.Txn != 0 && each.HasNext() && each.PeekNext()>>32 == uint64(number) {
+				isLoaded[birth.Txn] = true
+			}
+		}
+		return m.births.filter(rows, func(b manifest.Birth) bool { return isLoaded[b.Txn] })
+	}
+	bySource, byTarget := added(m.source, m.target), added(m.target, m.source)
+	c.doubled = loadedAlike(bySource, byTarget)
+	c.bySource.AndNot(c.doubled)
+	c.conflicts.Or(c.doubled)
+	c.disputed.Or(roaring64.Or(c.doubled, loadedAlike(byTarget, bySource)))
 }
 
 // differing returns the rows that only one of two sides has, or whose last updates differ.

@@ -21,10 +21,11 @@ var seeds = flag.Uint64("seeds", 6, "the number of random histories")
 
 // modelRow is a row in one state. It is the zero value where a version lacks the row.
 type modelRow struct {
-	text      string
-	update    int // the step of its last update
-	overwrite int // the step that wrote it, if that was an overwrite
-	isOfAll   bool
+	text       string
+	update     int // the step of its last update
+	overwrite  int // the step that wrote it, if that was an overwrite
+	isOfAll    bool
+	isDisputed bool // in a virtual base
 }
 
 // state has a version's rows by their identities.
@@ -106,7 +107,7 @@ func mergeStates(base, source, target state, prefer threeway.Preference) (merged
 	ids := slices.Concat(slices.Collect(maps.Keys(base)), slices.Collect(maps.Keys(source)), slices.Collect(maps.Keys(target)))
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		b, s, t, none := base[id], source[id], target[id], modelRow{}
-		byBoth := s.text != b.text && t.text != b.text
+		byBoth := b.isDisputed || s.text != b.text && t.text != b.text
 		overwrote := func(side state, in func(modelRow) bool) bool { return byBoth && b != none && side[id] == none && in(b) }
 		isDisputed := byBoth && s != t || overwrote(winner, won.perhaps) || overwrote(loser, lost.perhaps) ||
 			lost.rows[id] && won.perhaps(loser[id]) || won.rows[id] && lost.perhaps(winner[id])
@@ -116,10 +117,11 @@ func mergeStates(base, source, target state, prefer threeway.Preference) (merged
 			if row, fails = sides[prefer][id], fails || isStuck; isStuck && b != none {
 				conflicts = append(conflicts, b.text+"/"+s.text+"/"+t.text)
 			}
-		} else if s.text != b.text {
+			row.isDisputed = prefer == threeway.Base && row != none
+		} else if s.text != b.text && !b.isDisputed {
 			row = s
 		}
-		if row.text == t.text {
+		if row.text == t.text && !row.isDisputed {
 			row = t
 		}
 		if row != none {

@@ -17,6 +17,9 @@ func (m *merger) report(ctx context.Context, c *comparison) error {
 }
 
 func (m *merger) reason(c *comparison, name uint64, rows threeway.Rows) string {
+	if c.doubled.Contains(name) {
+		return "both sides ran a load with the same transaction id, so its rows would be there twice"
+	}
 	action := func(s *side) string {
 		switch overwritten := c.overwritten[s]; {
 		case s.rows.Contains(name):

@@ -16,6 +16,10 @@ import (
 	"lakefs-mount/internal/write/stage"
 )
 
+// disputedUpdate is the last update of a row on which the parts of a virtual base conflict, so that it equals the row of no side.
+// The number of a real write is odd.
+const disputedUpdate = 4
+
 // take gives some rows the state that they have on a side. A row that the side lacks is deleted.
 func (m *merger) take(ctx context.Context, from *side, rows *names) error {
 	updated := roaring64.And(roaring64.And(rows, from.rows), m.target.rows)
@@ -105,6 +109,9 @@ func (c *copier) flush(ctx context.Context) error {
 	err := c.from.scan(ctx, c.waiting, func(b *batch.Batch, ids []view.RowID, tracked []view.TrackedRow) error {
 		successors = successors[:0]
 		for i, id := range ids {
+			if c.from == c.base {
+				tracked[i].Update = disputedUpdate
+			}
 			successors = append(successors, edit.Successor{TrackedRow: tracked[i], IsUpdate: c.updates.Has(id)})
 		}
 		return tracker.Add(b, successors)

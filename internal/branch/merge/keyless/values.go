@@ -13,6 +13,7 @@ import (
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 )
 
@@ -39,6 +40,16 @@ func (m *merger) sourceChanges(ctx context.Context) (*names, error) {
 	}
 	agreed, _, err := m.compareValues(ctx, m.source, m.target, reinterpreted)
 	return roaring64.Or(changed, roaring64.AndNot(reinterpreted, agreed)), err
+}
+
+// ChangesValues reports whether a side has updated any row of its base to other values, in the columns that both project.
+func ChangesValues(ctx context.Context, txn *write.Txn, base, side threeway.Side) (bool, error) {
+	m := merger{Table: &threeway.Table{Txn: txn, Base: base, Source: side, Target: side}}
+	if err := m.readSides(ctx); err != nil {
+		return false, err
+	}
+	_, unequal, err := m.compareValues(ctx, m.base, m.source, differing(m.base, m.source))
+	return !unequal.IsEmpty(), err
 }
 
 // wereUpdatedOnce reports whether the source's commits prove that each of its updated rows has had one update since the base, and
@@ -74,6 +85,9 @@ func (m *merger) compareValues(ctx context.Context, a, b *side, rows *names) (eq
 		}
 		return nil
 	})
+	if disputed := a.byUpdate[disputedUpdate]; disputed != nil {
+		equal.AndNot(disputed)
+	}
 	return equal, unequal, err
 }
 

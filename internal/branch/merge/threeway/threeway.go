@@ -31,6 +31,8 @@ type Table struct {
 	// Conflicts takes each conflict that Prefer does not resolve. The row merge goes on after one, so that all are reported.
 	// Its result is then thrown away.
 	Conflicts Sink
+	// Disputes is set with the preference Base, and gets the cells on which the sides conflict.
+	Disputes Disputes
 	// Predicate, if set, makes a predicate of the SQL in a table's commit record. Selecting fails if the SQL is not usable.
 	Predicate func(table, text string) *edit.Predicate
 }
@@ -54,7 +56,17 @@ type Side struct {
 	// Adoptable means that the side's files show the same rows under Table.Definition as under View, and that the target
 	// may name their objects.
 	Adoptable bool
+	Disputes  Disputes // only of a virtual base
 }
+
+// LastShared returns the last version that is in the histories of both sides, or -1.
+func (s *Side) LastShared(other *Side) int64 {
+	return s.Entry.LastShared(other.Entry, min(s.Commit.Version, other.Commit.Version))
+}
+
+// Disputes has the field ids of the cells on which the parts of a virtual base conflict, by encoded key. Such a cell equals that
+// of no side, whatever value is stored for it.
+type Disputes map[string][]int32
 
 // Outcome is what a row merge has done, beyond what Table.Revision says.
 type Outcome struct {
@@ -71,7 +83,7 @@ const (
 	Neither Preference = ""
 	Source  Preference = "source"
 	Target  Preference = "target"
-	// Base undoes both changes. A virtual merge base is made so, and the real merge then meets the conflict again if its sides
-	// still differ.
+	// Base undoes both changes, and marks the row or cell as disputed. A virtual merge base is made so, and the real merge then
+	// meets the conflict again if its sides differ there.
 	Base Preference = "base"
 )
