@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"lakefs-mount/internal/lake"
@@ -60,7 +61,14 @@ func (op Create) Run(ctx context.Context, l *lake.Lake) (info Info, err error) {
 		b := meta.Branch{ID: lake.RandomID(), Name: op.Name, From: from.Name, Created: tx.Now().UnixMicro(), User: cmp.Or(op.User, lake.ProcessUser())}
 		b.Ancestors = from.HistoryUntil(point.Moment)
 		info = infoOf(b, len(point.Tables), 0)
-		return errors.Join(fork(tx, point, b), copyTags(tx, from, b, point.Moment))
+		tables, err := Hold(tx, point)
+		if err == nil {
+			err = fork(tx, point, tables, b)
+		}
+		if err != nil {
+			return err
+		}
+		return copyTags(tx.On(b.Name), from, b, point.Moment, slices.ContainsFunc(tables, func(t Held) bool { return !t.IsOwn }))
 	})
 	return info, lake.UnknownIfInDoubt(err, "list the branches before you retry")
 }
@@ -85,11 +93,10 @@ func (op Create) start(tx *meta.Tx, l *lake.Lake) (*meta.Tx, meta.Point, error) 
 }
 
 // fork stores a new branch with the tables of a point.
-func fork(tx *meta.Tx, point meta.Point, b meta.Branch) error {
-	tables, err := TablesAt(tx, point)
+func fork(tx *meta.Tx, point meta.Point, tables []Held, b meta.Branch) (err error) {
 	for i := 0; i < len(tables) && err == nil; i++ {
-		table, version := tables[i], point.Tables[i].Version
-		if table.Name = point.Tables[i].Name; table.Attachment == nil {
+		table, version := tables[i].Entry, tables[i].Version
+		if table.Name = tables[i].Name; table.Attachment == nil {
 			err = lake.CheckKept(tx, table, manifest.SpanOf(version))
 		}
 		if err == nil {
@@ -102,12 +109,19 @@ func fork(tx *meta.Tx, point meta.Point, b meta.Branch) error {
 	return errors.Join(tx.PutBranch(b), tx.PutPoint(point), tx.AddLink(meta.Link{Time: b.Created, Into: b.ID, From: point.Moment}))
 }
 
-// copyTags gives a new branch the lake tags that name a moment of its history.
-func copyTags(tx *meta.Tx, from, to meta.Branch, start meta.Moment) error {
+// copyTags gives a new branch the lake tags that name a moment of its history. Its forks have the tags of their ancestors.
+// tagsTables sets those again, for an ancestor on another branch, which may have moved or removed the lake tag.
+func copyTags(tx *meta.Tx, from, to meta.Branch, start meta.Moment, tagsTables bool) error {
 	tags, err := tx.LakeTags(from)
 	for _, tag := range tags {
-		if tag.Point.Compare(start) <= 0 {
-			err = errors.Join(err, tx.PutLakeTag(to, tag))
+		if err != nil || tag.Point.Compare(start) > 0 {
+			continue
+		}
+		if err = tx.PutLakeTag(to, tag); err == nil && tagsTables {
+			var named *tagged
+			if named, err = findTagged(tx, to, tag.Name); err == nil {
+				err = named.put(tx, to, meta.Tag{Name: tag.Name, Time: tag.Time, User: tag.User, Message: tag.Message})
+			}
 		}
 	}
 	return err

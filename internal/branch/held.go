@@ -1,9 +1,11 @@
 package branch
 
 import (
+	"errors"
 	"slices"
 
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta"
 )
 
@@ -38,8 +40,15 @@ func Hold(tx *meta.Tx, p meta.Point) ([]Held, error) {
 }
 
 func holderOf(tx *meta.Tx, p meta.Point, at meta.TableAt, own []Held) (Held, error) {
+	if i := slices.IndexFunc(own, func(t Held) bool { return t.Entry.ID == at.ID }); i >= 0 {
+		return own[i], nil
+	}
+	// A fork lacks a version that its ancestor had lost, though the point's own table keeps it.
+	own = slices.DeleteFunc(slices.Clone(own), func(t Held) bool {
+		return errors.Is(lake.CheckKept(tx, t.Entry, manifest.SpanOf(at.Version)), lake.ErrNotFound)
+	})
 	inherits := func(a meta.Ancestor) bool { return a.ID == at.ID && a.Version >= at.Version }
-	if i := slices.IndexFunc(own, func(t Held) bool { return t.Entry.ID == at.ID || slices.ContainsFunc(t.Entry.Ancestors, inherits) }); i >= 0 {
+	if i := slices.IndexFunc(own, func(t Held) bool { return slices.ContainsFunc(t.Entry.Ancestors, inherits) }); i >= 0 {
 		return own[i], nil
 	}
 	p.Tables = []meta.TableAt{at}
