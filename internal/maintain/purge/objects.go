@@ -81,9 +81,9 @@ func (f *family) listObjects(ctx context.Context) error {
 		if err := m.readDefinitions(ctx); err != nil {
 			return err
 		}
-		note := func(file manifest.File, version int64) error {
+		note := func(file manifest.File, version int64) {
 			if version > m.Entry.Head { // a dry run lets others commit
-				return nil
+				return
 			}
 			o := f.objects[file.Object]
 			if o == nil {
@@ -96,11 +96,16 @@ func (f *family) listObjects(ctx context.Context) error {
 			if as := (showing{file.Object, len(m.newest.Conversions.After(max(file.Written, file.Revised)))}); !seen[as] {
 				seen[as], m.files = true, append(m.files, file)
 			}
-			return nil
 		}
 		err := m.Scan(ctx, inventory.Visitor{
-			File:   func(r manifest.Entry) error { return note(r.File, r.From) },
-			Change: func(change manifest.Selection) error { return note(change.File, change.Version) },
+			File: func(r manifest.Entry) error {
+				note(r.File, r.From)
+				return nil
+			},
+			Change: func(change manifest.Selection) error {
+				note(change.File, change.Version)
+				return nil
+			},
 			Run: func(run inventory.Run) error {
 				if run.Entries > 0 && run.Number <= m.Entry.LastRun {
 					m.runs = append(m.runs, run)
