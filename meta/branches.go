@@ -100,12 +100,17 @@ func (tx *Tx) DeletedBranches() ([]Branch, error) {
 	return collectAll[Branch](tx, key{kindDeletedBranch})
 }
 
-// IsBranchFreed reports whether the lake has no branch with an id, not even a deleted one.
-func (tx *Tx) IsBranchFreed(id string) (bool, error) {
+// AllBranches returns Branches, and then DeletedBranches.
+func (tx *Tx) AllBranches() ([]Branch, error) {
 	living, err := tx.Branches()
 	deleted, deletedErr := tx.DeletedBranches()
-	err = cmp.Or(err, deletedErr)
-	return err == nil && !slices.ContainsFunc(slices.Concat(living, deleted), func(b Branch) bool { return b.ID == id }), err
+	return slices.Concat(living, deleted), cmp.Or(err, deletedErr)
+}
+
+// IsBranchFreed reports whether the lake has no branch with an id, not even a deleted one.
+func (tx *Tx) IsBranchFreed(id string) (bool, error) {
+	branches, err := tx.AllBranches()
+	return err == nil && !slices.ContainsFunc(branches, func(b Branch) bool { return b.ID == id }), err
 }
 
 // PutBranch stores a branch other than main.
@@ -137,15 +142,13 @@ func (tx *Tx) FreeBranch(b Branch) error {
 
 // forgetEras removes the name logs and name records of those eras that are in the history of no branch.
 func (tx *Tx) forgetEras(eras []Era) error {
-	living, err := tx.Branches()
-	deleted, deletedErr := tx.DeletedBranches()
+	branches, err := tx.AllBranches()
 	isNeeded := map[string]bool{}
-	for _, b := range slices.Concat(living, deleted) {
+	for _, b := range branches {
 		for _, era := range b.History() {
 			isNeeded[era.Branch] = true
 		}
 	}
-	err = cmp.Or(err, deletedErr)
 	for _, era := range eras {
 		if err == nil && !isNeeded[era.Branch] {
 			err = errors.Join(tx.deleteAll(nameRecordsOf(era.Branch)), tx.deleteAll(nameLogOf(era.Branch)))

@@ -12,18 +12,23 @@ var rootKinds = []byte{kindTable, kindBranchTable, kindDropped}
 func (tx *Tx) AllTables() ([]Table, error) { return tx.tablesWith("", false) }
 
 // Family returns those of AllTables that share a storage id.
-func (tx *Tx) Family(storageID string) ([]Table, error) { return tx.family(storageID, false) }
+func (tx *Tx) Family(storageID string) ([]Table, error) {
+	tables, _, err := tx.FamilyAndFreed(storageID)
+	return tables, err
+}
 
-// FreedOf returns the freed tables of a family.
-func (tx *Tx) FreedOf(storageID string) ([]Table, error) { return tx.family(storageID, true) }
-
-func (tx *Tx) family(storageID string, freed bool) ([]Table, error) {
-	tables, err := tx.tablesWith(storageID, freed)
-	return slices.DeleteFunc(tables, func(t Table) bool { return t.StorageID != storageID }), err
+// FamilyAndFreed is Family, and also returns the family's freed tables.
+func (tx *Tx) FamilyAndFreed(storageID string) (tables, freed []Table, err error) {
+	tables, freed, err = tx.rootsWith(storageID)
+	isOther := func(t Table) bool { return t.StorageID != storageID }
+	return slices.DeleteFunc(tables, isOther), slices.DeleteFunc(freed, isOther), err
 }
 
 // TableByID finds one of AllTables.
 func (tx *Tx) TableByID(id string) (_ Table, found bool, _ error) {
+	if d, isDropped, err := tx.DroppedTable(id); isDropped && !d.Freed || err != nil {
+		return d.Table, err == nil, err
+	}
 	tables, err := tx.tablesWith(id, false)
 	if i := slices.IndexFunc(tables, func(t Table) bool { return t.ID == id }); i >= 0 && err == nil {
 		return tables[i], true, nil
@@ -39,8 +44,16 @@ func (tx *Tx) Current(was Table) (_ Table, found bool, _ error) {
 	return tx.TableByID(was.ID)
 }
 
-// tablesWith returns the freed tables, or the others, whose entries contain a text. It verifies the others without decoding them.
-func (tx *Tx) tablesWith(text string, freed bool) (tables []Table, err error) {
+func (tx *Tx) tablesWith(text string, isFreed bool) ([]Table, error) {
+	tables, freed, err := tx.rootsWith(text)
+	if isFreed {
+		return freed, err
+	}
+	return tables, err
+}
+
+// rootsWith returns the tables whose entries contain a text. It verifies the other entries without decoding them.
+func (tx *Tx) rootsWith(text string) (tables, freed []Table, err error) {
 	wanted := []byte(text)
 	for i := 0; i < len(rootKinds) && err == nil; i++ {
 		err = tx.kv.Scan(key{rootKinds[i]}, key{rootKinds[i] + 1}, func(k, stored []byte) error {
@@ -48,11 +61,13 @@ func (tx *Tx) tablesWith(text string, freed bool) (tables []Table, err error) {
 				return nil
 			}
 			d, err := DecodeEntry[Dropped](k, stored)
-			if d.Freed == freed {
+			if d.Freed {
+				freed = append(freed, d.Table)
+			} else {
 				tables = append(tables, d.Table)
 			}
 			return err
 		})
 	}
-	return tables, err
+	return tables, freed, err
 }

@@ -35,7 +35,7 @@ type TableAt struct {
 	Version int64  `json:"version"`
 }
 
-// Point finds the point of a moment. Vacuum removes a point once no lake tag names it, and it can no longer be a merge base.
+// Point finds the point of a moment. Vacuum removes an old point once no lake tag names it, and it can no longer be a merge base.
 func (tx *Tx) Point(m Moment) (p Point, found bool, err error) { return find[Point](tx, m.key()) }
 
 // PutPoint stores a point.
@@ -47,15 +47,25 @@ func (tx *Tx) HasPoints() (bool, error) {
 	return len(keys) > 0, err
 }
 
-// KeepPoints removes all points but those of some moments.
-func (tx *Tx) KeepPoints(moments []Moment) error {
+// AfterPoints returns a moment of the present, moved past any stored point that it would not follow, as when the clock has been set back.
+func (tx *Tx) AfterPoints(m Moment) (Moment, error) {
+	later, err := collect[Point](tx, nil, key{kindPoint}.with(m.Links, m.Time), key{kindPoint}.with(m.Links+1), nil)
+	if len(later) > 0 {
+		m.Time = later[len(later)-1].Time + 1
+	}
+	return m, err
+}
+
+// RemovePoints removes the points from before a time, except those of some moments.
+func (tx *Tx) RemovePoints(before int64, except []Moment) error {
+	const timeEnd = 1 + 8 + 8
 	isKept := map[string]bool{}
-	for _, m := range moments {
+	for _, m := range except {
 		isKept[string(m.key())] = true
 	}
 	keys, err := tx.firstKeys(key{kindPoint}, key{kindPoint + 1}, math.MaxInt)
 	for i := 0; i < len(keys) && err == nil; i++ {
-		if !isKept[string(keys[i])] {
+		if !isKept[string(keys[i])] && keys[i][:timeEnd].lastNumber() < before {
 			err = tx.kv.Delete(keys[i])
 		}
 	}

@@ -3,6 +3,7 @@ package versions
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -118,6 +119,109 @@ func TestVacuumFreesADeletedBranchAsItsDryRunSays(t *testing.T) {
 	if left := must(meta.Query(t.Context(), b.engine(), (*meta.Tx).AllDroppedTables)); len(left) > 0 {
 		t.Errorf("the branch has left %+v", left)
 	}
+}
+
+func TestNightlyBranchesLeaveOnlyCommitsAndLinks(t *testing.T) {
+	b := newBranched(t)
+	must(b.Create(t.Context(), "log", jsonInputs(`{"n":0}`), CreateOptions{}))
+	night := func(n int) map[string]int {
+		b.branch("nightly", "")
+		on := b.on("nightly")
+		must(on.Create(t.Context(), "stage", jsonInputs(`{"n":1}`), CreateOptions{}))
+		must(on.Drop(t.Context(), "stage", DropOptions{}))
+		must(must(on.Table(t.Context(), "log")).Overwrite(t.Context(), jsonInputs(fmt.Sprintf(`{"n":%d}`, n)), OverwriteOptions{}))
+		b.merge("nightly", "main")
+		must(b.DeleteBranch(t.Context(), "nightly", false))
+		b.vacuum(false)
+		left := map[string]int{"files": len(must(filepath.Glob(filepath.Join(b.Dir(), "*", "*")))) + b.objects()}
+		must(0, b.engine().View(t.Context(), func(tx *meta.Tx) error {
+			return tx.KV().Scan(nil, nil, func(key, _ []byte) error {
+				if key[0] != 'c' && key[0] != 'j' {
+					left[string(key[:1])]++
+				}
+				return nil
+			})
+		}))
+		return left
+	}
+	if first, second := night(1), night(2); !maps.Equal(first, second) {
+		t.Errorf("one night leaves %v, and two leave %v", first, second)
+	}
+}
+
+func TestOnlyUnmergedCommitsKeepADeletedBranchForALongRetention(t *testing.T) {
+	b := newBranched(t)
+	must(b.Create(t.Context(), "audit", jsonInputs(`{"n":1}`), CreateOptions{Options: map[string]string{"retain": "3650d"}}))
+	for id, name := range []string{"merged", "unmerged"} {
+		b.branch(name, "")
+		if b.set(name, id, 1); name == "merged" {
+			b.merge(name, "main")
+		}
+		must(b.DeleteBranch(t.Context(), name, true))
+	}
+	must(0, b.engine().Update(t.Context(), func(tx *meta.Tx) (err error) {
+		for _, was := range must(tx.DeletedBranches()) {
+			older := was
+			older.Deleted -= DefaultRetention.Microseconds()
+			err = errors.Join(err, tx.ReplaceBranch(was, older))
+		}
+		return err
+	}))
+	endListings(b.Lake)
+	must(b.Vacuum(t.Context(), VacuumOptions{}))
+	tables := must(meta.Query(t.Context(), b.engine(), (*meta.Tx).AllTables))
+	if left := must(b.DeletedBranches(t.Context())); len(left) != 1 || left[0].Name != "unmerged" || len(tables) != 4 {
+		t.Errorf("vacuum leaves the branches %+v, and %d tables", left, len(tables))
+	}
+}
+
+func TestAMergeCanBeDoneAgainFromARetainedTime(t *testing.T) {
+	b := newBranched(t)
+	b.branch("a", "")
+	b.set("a", 0, 5)
+	then := b.set("main", 1, 1).Time
+	b.merge("a", "main")
+	must(b.Vacuum(t.Context(), VacuumOptions{}))
+	b.branch("again", then.String())
+	b.merge("a", "again")
+	b.expect("again", 5, 1)
+}
+
+func TestABranchFromAnInheritedTagIgnoresThatMainHasMovedIt(t *testing.T) {
+	for _, drops := range []bool{false, true} {
+		t.Run(fmt.Sprint(drops), func(t *testing.T) {
+			b := newBranched(t)
+			must(b.Tag(t.Context(), "first", "latest", TagOptions{}))
+			b.set("main", 0, 1)
+			must(b.Tag(t.Context(), "second", "latest", TagOptions{}))
+			b.branch("a", "")
+			must(b.Tag(t.Context(), "first", "second", TagOptions{Force: true}))
+			if drops {
+				must(b.on("a").Drop(t.Context(), "t", DropOptions{}))
+				b.vacuum(false)
+			}
+			must(b.on("a").CreateBranch(t.Context(), "child", BranchOptions{From: "second"}))
+			b.vacuum(false)
+			must(b.table("child").Restore(t.Context(), "first", WriteOptions{}))
+			b.expect("child", 0)
+		})
+	}
+}
+
+func TestLakeTagsDifferAfterTheClockIsSetBack(t *testing.T) {
+	b := newBranched(t)
+	b.branch("a", "")
+	must(0, b.engine().Update(t.Context(), func(tx *meta.Tx) error {
+		link := must(tx.NewestLink())
+		link.Time, link.IsMerge = link.Time+time.Hour.Microseconds(), true
+		return tx.AddLink(link)
+	}))
+	for v, name := range []string{"first", "second"} {
+		b.set("main", 0, v)
+		must(b.Tag(t.Context(), name, "latest", TagOptions{}))
+	}
+	must(b.Restore(t.Context(), "second", WriteOptions{}))
+	b.expect("main", 1)
 }
 
 func TestABranchOutlivesTheOneThatItWasMadeFrom(t *testing.T) {

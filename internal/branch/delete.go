@@ -36,7 +36,7 @@ func (op Delete) Run(ctx context.Context, l *lake.Lake) (info Info, err error) {
 		}
 		deleted := b
 		deleted.Deleted = tx.Now().UnixMicro()
-		if info, err = describeOne(tx, deleted); err != nil {
+		if info, err = Describe(tx, deleted); err != nil {
 			return err
 		} else if info.Unmerged > 0 && !op.Force {
 			return lake.Errorf(ErrUnmerged, "the branch %q has %s; merge it first, or delete it with --force",
@@ -74,7 +74,7 @@ func (op Undelete) Run(ctx context.Context, l *lake.Lake) (info Info, err error)
 		} else if err != nil {
 			return err
 		}
-		if info, err = describeOne(tx, b); err != nil {
+		if info, err = Describe(tx, b); err != nil {
 			return err
 		}
 		return tx.ReplaceBranch(deleted[at], b)

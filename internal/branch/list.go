@@ -45,16 +45,17 @@ func list(ctx context.Context, l *lake.Lake, read func(*meta.Tx) ([]meta.Branch,
 		if err != nil {
 			return nil, err
 		}
-		return describe(tx, branches)
+		return describeAll(tx, branches)
 	})
 }
 
-func describeOne(tx *meta.Tx, b meta.Branch) (Info, error) {
-	infos, err := describe(tx, []meta.Branch{b})
+// Describe describes one branch, which may be deleted.
+func Describe(tx *meta.Tx, b meta.Branch) (Info, error) {
+	infos, err := describeAll(tx, []meta.Branch{b})
 	return infos[0], err
 }
 
-func describe(tx *meta.Tx, branches []meta.Branch) ([]Info, error) {
+func describeAll(tx *meta.Tx, branches []meta.Branch) ([]Info, error) {
 	living, err := tx.Branches()
 	g, graphErr := ReadGraph(tx)
 	infos, err := make([]Info, len(branches)), cmp.Or(err, graphErr)

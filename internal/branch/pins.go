@@ -17,9 +17,11 @@ type Pins struct {
 	// Moments are those whose points are pinned.
 	Moments []meta.Moment
 
-	roots    []meta.Moment // the branches and lake tags, and
-	links    int64         // the number of links, from which the pins were worked out
-	versions map[string]manifest.SpanSet
+	// The pins were worked out from these moments of the branches and lake tags, and from this number of links.
+	roots []meta.Moment
+	links int64
+
+	versions map[string]manifest.SpanSet // by table id
 }
 
 // Of returns the pinned versions of the table with an id.
@@ -55,9 +57,8 @@ func (p *Pins) Update(tx *meta.Tx) error {
 
 // readRoots returns the moments from which a merge or a new branch can start.
 func (p *Pins) readRoots(tx *meta.Tx) (heads, tagged []meta.Moment, err error) {
-	living, err := tx.Branches()
-	deleted, deletedErr := tx.DeletedBranches()
-	for _, b := range slices.Concat(living, deleted) {
+	branches, err := tx.AllBranches()
+	for _, b := range branches {
 		if slices.Contains(p.Without, b.ID) {
 			continue
 		}
@@ -71,7 +72,7 @@ func (p *Pins) readRoots(tx *meta.Tx) (heads, tagged []meta.Moment, err error) {
 		}
 		err = cmp.Or(err, tagsErr)
 	}
-	return heads, tagged, cmp.Or(err, deletedErr)
+	return heads, tagged, err
 }
 
 // checkBasesAreKept follows the link of a merge. If its source has taken in another branch since it was read, the earlier base of

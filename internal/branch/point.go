@@ -20,11 +20,12 @@ func Now(tx *meta.Tx) (meta.Point, error) {
 	}
 	tables, err := tx.TablesOf(b)
 	newest, linkErr := tx.NewestLink()
-	p := meta.Point{Moment: meta.Moment{Branch: b.ID, Links: newest.Number, Time: max(tx.Now().UnixMicro(), newest.Time+1), Writes: b.Writes}}
+	now, pointsErr := tx.AfterPoints(meta.Moment{Branch: b.ID, Links: newest.Number, Time: max(tx.Now().UnixMicro(), newest.Time+1), Writes: b.Writes})
+	p := meta.Point{Moment: now}
 	for _, t := range tables {
 		p.Tables = append(p.Tables, meta.TableAt{Origin: t.Origin, ID: t.ID, Name: t.Name, Version: t.Head})
 	}
-	return p, cmp.Or(err, linkErr)
+	return p, cmp.Or(err, linkErr, pointsErr)
 }
 
 // ErrNoMoment marks the error for a text that is neither a lake tag nor a time.

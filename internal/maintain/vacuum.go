@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"lakefs-mount/internal/base"
@@ -148,14 +147,15 @@ func (v *vacuum) readScope(tx *meta.Tx) (s scope, err error) {
 	own, err := tx.Branch()
 	tables, tablesErr := tx.AllTables()
 	dropped, droppedErr := tx.AllDroppedTables()
-	living, livingErr := tx.Branches()
-	deleted, deletedErr := tx.DeletedBranches()
-	if err = cmp.Or(err, tablesErr, droppedErr, livingErr, deletedErr); err != nil {
+	branches, branchesErr := tx.AllBranches()
+	if err = cmp.Or(err, tablesErr, droppedErr, branchesErr); err != nil {
 		return s, err
 	}
 	s.tables, v.branchNames = map[string][]meta.Table{}, map[string]string{}
-	for _, b := range slices.Concat(living[1:], deleted) {
-		v.branchNames[b.ID] = b.Name
+	for _, b := range branches[1:] {
+		if v.branchNames[b.ID] = b.Name; b.Deleted != 0 && v.Lake.IsWhole() {
+			s.deleted = append(s.deleted, b)
+		}
 	}
 	add := func(t meta.Table, members ...meta.Table) {
 		if v.Lake.IsWhole() || t.Branch == own.ID {
@@ -171,10 +171,7 @@ func (v *vacuum) readScope(tx *meta.Tx) (s scope, err error) {
 	for _, d := range dropped { // the vacuum that freed one may have been interrupted
 		add(d.Table)
 	}
-	if v.Lake.IsWhole() {
-		s.deleted = deleted
-	}
-	s.graceSince, err = v.graceCutoff(tx, *cmp.Or(v.options.Retain, new(lake.DefaultRetention)))
+	s.graceSince, err = v.graceCutoff(tx, v.retention())
 	return s, err
 }
 
@@ -203,16 +200,18 @@ func (v *vacuum) family(ctx context.Context, storageID string, tables []meta.Tab
 	return results, nil
 }
 
-// removePoints removes the points that can no longer be a merge base, and that no lake tag names.
+// removePoints removes the points that are not pinned. Those within the retained time stay, as a branch that is made from a
+// past time may have them as merge bases.
 func (v *vacuum) removePoints(ctx context.Context) error {
 	if hasPoints, err := meta.Query(ctx, v.DB, (*meta.Tx).HasPoints); !hasPoints {
 		return err
 	}
 	return v.transact(ctx, func(tx *meta.Tx) error {
-		if err := v.pins.Update(tx); err != nil {
+		since, err := ago(tx, v.retention())
+		if err = cmp.Or(err, v.pins.Update(tx)); err != nil {
 			return err
 		}
-		return tx.KeepPoints(v.pins.Moments)
+		return tx.RemovePoints(since.UnixMicro(), v.pins.Moments)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"lakefs-mount/internal/branch"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
@@ -18,9 +19,14 @@ import (
 // tombstones is the zero time unless the table has the option tombstone-retain.
 type cutoffs struct{ history, orphans, tombstones time.Time }
 
+// retention is the time to retain, unless a table's option applies.
+func (v *vacuum) retention() time.Duration {
+	return *cmp.Or(v.options.Retain, new(lake.DefaultRetention))
+}
+
 func (v *vacuum) cutoffs(tx *meta.Tx, entry meta.Table) (c cutoffs, err error) {
 	_, d, err := lake.Newest(tx, entry)
-	retain := *cmp.Or(v.options.Retain, new(lake.DefaultRetention))
+	retain := v.retention()
 	if err == nil && v.options.Retain == nil && d.Options[lake.RetainOption] != "" {
 		retain, err = lake.ParseRetention(d.Options[lake.RetainOption])
 	}
@@ -94,41 +100,56 @@ func (v *vacuum) expire(ctx context.Context, tx *meta.Tx, p *tablePlan) error {
 	return err
 }
 
-// isFreeable reports whether a table that lost its name at a time is no longer retained, and whether it is being read.
-func (v *vacuum) isFreeable(ctx context.Context, tx *meta.Tx, entry meta.Table, micros int64) (isExpired, isRead bool, _ error) {
-	since, err := v.cutoffs(tx, entry)
-	if err != nil || lake.TimeOf(micros).After(since.history) {
-		return false, false, err
-	}
+func (v *vacuum) isRead(ctx context.Context, tx *meta.Tx, entry meta.Table) (bool, error) {
 	leased, err := v.Lake.Leases.Taken(ctx, tx.KV(), entry.ID)
-	return true, len(leased) > 0, err
+	return len(leased) > 0, err
 }
 
-// freeBranch frees a deleted branch once none of its tables is retained or being read.
+// retainsBranch reports whether a deleted branch is still retained, as it is while any of its tables would be after a drop. If it
+// has no unmerged commits, a table's option cannot lengthen that. One table would otherwise keep old files of all the others.
+func (v *vacuum) retainsBranch(tx *meta.Tx, b meta.Branch, tables []meta.Table) (bool, error) {
+	deleted := lake.TimeOf(b.Deleted)
+	since, err := ago(tx, v.retention())
+	isRecent := deleted.After(since)
+	if err != nil || len(tables) == 0 {
+		return isRecent, err
+	}
+	for _, entry := range tables {
+		switch own, err := v.cutoffs(tx, entry); {
+		case err != nil:
+			return false, err
+		case !deleted.After(own.history):
+		case isRecent:
+			return true, nil
+		default:
+			info, err := branch.Describe(tx, b)
+			return info.Unmerged > 0, err
+		}
+	}
+	return false, nil
+}
+
+// freeBranch frees a deleted branch once it is not retained, and none of its tables is being read.
 func (v *vacuum) freeBranch(ctx context.Context, b meta.Branch) error {
-	isFreed, isSame := false, func(d meta.Branch) bool { return d.ID == b.ID && d.Deleted == b.Deleted }
+	stays, isSame := true, func(d meta.Branch) bool { return d.ID == b.ID && d.Deleted == b.Deleted }
 	err := v.transact(ctx, func(tx *meta.Tx) error {
 		deleted, err := tx.DeletedBranches()
-		if isFreed = slices.ContainsFunc(deleted, isSame); err != nil || !isFreed { // it may have been brought back meanwhile
+		if stays = !slices.ContainsFunc(deleted, isSame); err != nil || stays { // it may have been brought back meanwhile
 			return err
 		}
 		tables, err := tx.TablesOf(b)
-		if len(tables) == 0 && err == nil {
-			var since time.Time
-			since, err = ago(tx, *cmp.Or(v.options.Retain, new(lake.DefaultRetention)))
-			isFreed = !lake.TimeOf(b.Deleted).After(since)
+		if err == nil {
+			stays, err = v.retainsBranch(tx, b, tables)
 		}
-		for i := 0; i < len(tables) && err == nil && isFreed; i++ {
-			var isExpired, isRead bool
-			isExpired, isRead, err = v.isFreeable(ctx, tx, tables[i], b.Deleted)
-			isFreed = isExpired && !isRead
+		for i := 0; i < len(tables) && err == nil && !stays; i++ {
+			stays, err = v.isRead(ctx, tx, tables[i])
 		}
-		if err != nil || !isFreed || v.options.DryRun {
+		if err != nil || stays || v.options.DryRun {
 			return err
 		}
 		return tx.FreeBranch(b)
 	})
-	if err == nil && isFreed {
+	if err == nil && !stays {
 		v.pins.Without, v.hasRemoved = append(v.pins.Without, b.ID), true
 	}
 	return err
@@ -193,19 +214,24 @@ func (v *vacuum) plan(ctx context.Context, tx *meta.Tx, was meta.Table) (p table
 	if err == nil {
 		err = v.pins.Update(tx)
 	}
+	isBranchFreed := slices.Contains(v.pins.Without, entry.Branch) // a dry run has not dropped its tables
+	if err == nil && isDropped && !isBranchFreed {
+		isBranchFreed, err = tx.IsBranchFreed(entry.Branch)
+	}
 	if err != nil {
 		return p, err
 	}
 	p.Table, p.DryRun, p.dropped = entry.Name, v.options.DryRun, d.Dropped
-	if p.Dropped = isDropped || slices.Contains(v.pins.Without, entry.Branch); p.Dropped { // a dry run has not dropped the tables of a freed branch
-		isExpired, isRead, err := v.isFreeable(ctx, tx, entry, d.Dropped)
-		switch all := p.table.All().Count(); {
-		case err != nil || !isExpired:
+	if p.Dropped = isDropped || isBranchFreed; p.Dropped {
+		all := p.table.All().Count()
+		if !isBranchFreed && lake.TimeOf(d.Dropped).After(p.since.history) { // it can still be undropped
 			p.Kept = all
-			return p, err
-		case isRead:
-			p.Kept, p.InUse = all, all
 			return p, nil
+		}
+		switch isRead, err := v.isRead(ctx, tx, entry); {
+		case err != nil || isRead:
+			p.Kept, p.InUse = all, all
+			return p, err
 		case len(v.pins.Of(entry.ID)) == 0:
 			p.Removed, p.frees, p.table.Gaps = all, true, manifest.SpanSet{{Last: entry.Head}}
 			return p, nil

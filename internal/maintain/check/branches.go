@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"lakefs-mount/internal/branch"
 	"lakefs-mount/internal/lake"
@@ -50,10 +49,8 @@ func (c *checker) checkBranches(ctx context.Context, tables []meta.Table) error 
 // read returns the branches to check: the transaction's own, or all for a whole lake.
 func (b *branchCheck) read(isWhole bool) ([]meta.Branch, error) {
 	own, err := b.tx.Branch()
-	living, livingErr := b.tx.Branches()
-	deleted, deletedErr := b.tx.DeletedBranches()
+	all, branchesErr := b.tx.AllBranches()
 	tables, tablesErr := b.tx.AllTables()
-	all := slices.Concat(living, deleted)
 	for _, branch := range all {
 		b.branches[branch.ID] = branch
 	}
@@ -63,7 +60,7 @@ func (b *branchCheck) read(isWhole bool) ([]meta.Branch, error) {
 	if !isWhole {
 		all = []meta.Branch{own}
 	}
-	return all, cmp.Or(err, livingErr, deletedErr, tablesErr)
+	return all, cmp.Or(err, branchesErr, tablesErr)
 }
 
 func (b *branchCheck) report(on meta.Branch, table, format string, args ...any) {

@@ -23,17 +23,16 @@ type Family struct {
 // LoadFamily returns a family as it is now. It has no tables if db has freed them all, or has never had any.
 func LoadFamily(ctx context.Context, db *meta.DB, storageID string) (Family, error) {
 	return meta.Query(ctx, db, func(tx *meta.Tx) (f Family, err error) {
-		entries, err := tx.Family(storageID)
+		entries, freed, err := tx.FamilyAndFreed(storageID)
 		f.Tables = make([]Table, len(entries))
 		for i := 0; i < len(entries) && err == nil; i++ {
 			f.Tables[i], err = Read(db, tx, entries[i])
 		}
-		freed, freedErr := tx.FreedOf(storageID)
 		for _, entry := range freed {
 			entry.LastRun = manifest.Forever
 			f.freed = append(f.freed, Table{db.Walk(entry), entry, manifest.SpanSet{{Last: manifest.Forever}}})
 		}
-		return f, cmp.Or(err, freedErr)
+		return f, err
 	})
 }
 

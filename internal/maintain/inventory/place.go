@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"cmp"
-	"slices"
 
 	"lakefs-mount/meta"
 )
@@ -15,10 +14,9 @@ type Place struct {
 
 // Places returns the place of each of some tables.
 func Places(tx *meta.Tx, tables []meta.Table) ([]Place, error) {
-	living, err := tx.Branches()
-	deleted, deletedErr := tx.DeletedBranches()
+	all, err := tx.AllBranches()
 	branches := map[string]meta.Branch{}
-	for _, b := range slices.Concat(living, deleted) {
+	for _, b := range all {
 		branches[b.ID] = b
 	}
 	places := make([]Place, len(tables))
@@ -26,7 +24,7 @@ func Places(tx *meta.Tx, tables []meta.Table) ([]Place, error) {
 		d, _, droppedErr := tx.DroppedTable(t.ID)
 		places[i], err = Place{branches[t.Branch], d.Dropped}, cmp.Or(err, droppedErr)
 	}
-	return places, cmp.Or(err, deletedErr)
+	return places, err
 }
 
 // ByFamily groups some tables by their storage ids, in the order in which those first occur.
