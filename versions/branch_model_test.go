@@ -2,6 +2,7 @@ package versions
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,14 +12,18 @@ import (
 	"testing"
 	"time"
 
+	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
 // The model of branches is a graph of commits, as in git, each with all the tables as plain maps.
 
-// plainRow has the columns a and b. A table whose name starts with "log" has no key, and its rows are never updated.
+// plainRow has the columns a and b. A table whose name starts with "log" has no key. There each row has an id of its own, and each
+// update gives it a value that it has never had, so equal values are one stored row.
 type plainRow [2]int
+
+func hasKey(table string) bool { return !strings.HasPrefix(table, "log") }
 
 // unknown is a cell of a virtual merge base on which the real bases disagree.
 const unknown = -1
@@ -55,7 +60,7 @@ func pick[T any](m *plainMerge, base, source, target *T, equal func(a, b T) bool
 	return map[string]*T{"source": source, "target": target, "base": &unknown}[cmp.Or(m.prefer, "target")]
 }
 
-func mergeMaps[K comparable, V any](base, source, target map[K]V, one func(base, source, target *V) *V) map[K]V {
+func mergeMaps[K comparable, V any](base, source, target map[K]V, one func(key K, base, source, target *V) *V) map[K]V {
 	merged, all := map[K]V{}, maps.Clone(source)
 	maps.Copy(all, target)
 	for key := range all {
@@ -65,7 +70,7 @@ func mergeMaps[K comparable, V any](base, source, target map[K]V, one func(base,
 			}
 			return nil
 		}
-		if value := one(in(base), in(source), in(target)); value != nil {
+		if value := one(key, in(base), in(source), in(target)); value != nil {
 			merged[key] = *value
 		}
 	}
@@ -81,14 +86,22 @@ func (m *plainMerge) rows(base, source, target plainRow) (merged plainRow) {
 	return merged
 }
 
-func (m *plainMerge) tables(base, source, target plainTable) plainTable {
-	return mergeMaps(base, source, target, func(b, s, t *plainRow) *plainRow {
-		return pick(m, b, s, t, isEqual, m.rows, plainRow{unknown, unknown})
-	})
+func (m *plainMerge) tables(name string) func(base, source, target plainTable) plainTable {
+	both := m.rows
+	if !hasKey(name) {
+		both = nil
+	}
+	return func(base, source, target plainTable) plainTable {
+		return mergeMaps(base, source, target, func(_ int, b, s, t *plainRow) *plainRow {
+			return pick(m, b, s, t, isEqual, both, plainRow{unknown, unknown})
+		})
+	}
 }
 
 func (m *plainMerge) lakes(base, source, target plainLake) plainLake {
-	return mergeMaps(base, source, target, func(b, s, t *plainTable) *plainTable { return pick(m, b, s, t, maps.Equal, m.tables, nil) })
+	return mergeMaps(base, source, target, func(name string, b, s, t *plainTable) *plainTable {
+		return pick(m, b, s, t, maps.Equal, m.tables(name), nil)
+	})
 }
 
 type plainCommit struct {
@@ -106,11 +119,28 @@ func (c *plainCommit) ancestors(into map[*plainCommit]bool) map[*plainCommit]boo
 	return into
 }
 
-// plainBranch has the rows of each version of each of its tables.
 type plainBranch struct {
 	head      *plainCommit
-	versions  map[string][]plainTable
+	versions  map[string][]plainTable // the rows of each version of each table, or nil where they are not known
+	tags      []plainMoment           // of the whole lake
+	past      []plainMoment           // after each step since the last vacuum
 	isDeleted bool
+}
+
+// plainMoment is a branch as it was after a step.
+type plainMoment struct {
+	name     string // a tag or a time
+	step     int
+	head     *plainCommit
+	versions map[string][]plainTable
+}
+
+// from returns a branch that begins at a moment of b.
+func (b *plainBranch) from(m plainMoment) *plainBranch {
+	until := func(moments []plainMoment) []plainMoment {
+		return slices.DeleteFunc(slices.Clone(moments), func(other plainMoment) bool { return other.step > m.step })
+	}
+	return &plainBranch{head: m.head, versions: maps.Clone(m.versions), tags: until(b.tags), past: until(b.past)}
 }
 
 type branchingRun struct {
@@ -121,6 +151,7 @@ type branchingRun struct {
 	branches map[string]*plainBranch
 	families map[string]string // by table, the table that it is a clone of, or itself
 	counter  int
+	step     int
 
 	name string // of the branch that the step works on
 	*plainBranch
@@ -164,6 +195,10 @@ func (r *branchingRun) set(name string, rows plainTable, result Result) {
 	r.commit(tables)
 }
 
+func (r *branchingRun) moment(name string, b *plainBranch) plainMoment {
+	return plainMoment{name, r.step, b.head, maps.Clone(b.versions)}
+}
+
 func (r *branchingRun) fresh(prefix string) string {
 	r.counter++
 	return fmt.Sprint(prefix, r.counter)
@@ -201,7 +236,7 @@ func (r *branchingRun) write() {
 	changed := plainTable{}
 	for range 1 + r.rng.IntN(4) {
 		id := r.rng.IntN(16)
-		if r.counter++; strings.HasPrefix(name, "log") {
+		if r.counter++; !hasKey(name) {
 			id = r.counter
 		}
 		row := rows[id]
@@ -209,7 +244,7 @@ func (r *branchingRun) write() {
 		rows[id], changed[id] = row, row
 	}
 	r.Log(r.name, "writes", name, changed)
-	if strings.HasPrefix(name, "log") {
+	if !hasKey(name) {
 		r.set(name, rows, must(table.Append(r.Context(), jsonInputs(changed.lines()...), WriteOptions{})))
 	} else {
 		r.set(name, rows, must(table.Upsert(r.Context(), jsonInputs(changed.lines()...), UpsertOptions{})))
@@ -234,6 +269,20 @@ func (r *branchingRun) deleteRows() {
 	r.set(name, rows, must(deleteWhere(r.Context(), table, test)))
 }
 
+func (r *branchingRun) updateRows() {
+	name, table, rows := r.anyTable()
+	r.counter++
+	column, value := r.rng.IntN(2), r.counter+2
+	r.Log(r.name, "updates", name, column, value)
+	isChosen, test := r.someIDs()
+	for id, row := range rows {
+		if row[column] = value; isChosen(id, row) {
+			rows[id] = row
+		}
+	}
+	r.set(name, rows, must(assignWhere(test, 1+column, binary.LittleEndian.AppendUint64(nil, uint64(value))).Run(r.Context(), table.engine(), write.Options{})))
+}
+
 func (r *branchingRun) compact() {
 	name, table, rows := r.anyTable()
 	r.Log(r.name, "compacts", name)
@@ -253,7 +302,9 @@ func (r *branchingRun) restoreOrClone() {
 	name, table, _ := r.anyTable()
 	kept := r.keptVersions(table)
 	version := kept[r.rng.IntN(len(kept))]
-	if rows := r.versions[name][version]; r.rng.IntN(4) > 0 {
+	if rows := r.versions[name][version]; rows == nil {
+		return
+	} else if r.rng.IntN(4) > 0 {
 		r.Log(r.name, "restores", name, version)
 		r.set(name, rows, must(table.Restore(r.Context(), fmt.Sprint(version), WriteOptions{})))
 	} else {
@@ -281,15 +332,45 @@ func (r *branchingRun) changeBranches() {
 		must(r.lake.UndeleteBranch(r.Context(), other, ""))
 		r.branches[other].isDeleted = false
 	case len(r.living()) < 4:
-		name := r.fresh("branch")
-		r.Log(r.name, "branches to", name)
-		must(r.on.CreateBranch(r.Context(), name, BranchOptions{}))
-		r.branches[name] = &plainBranch{head: r.head, versions: maps.Clone(r.versions)}
+		name, start := r.fresh("branch"), r.moment("", r.plainBranch)
+		if earlier := [][]plainMoment{nil, r.tags, r.past}[r.rng.IntN(3)]; len(earlier) > 0 {
+			start = earlier[r.rng.IntN(len(earlier))]
+		}
+		r.Log(r.name, "branches to", name, "from", start.name, "of step", start.step)
+		must(r.on.CreateBranch(r.Context(), name, BranchOptions{From: start.name}))
+		r.branches[name] = r.from(start)
 	case other != MainBranch:
 		r.Log("deletes", other)
 		must(r.lake.DeleteBranch(r.Context(), other, true))
 		r.branches[other].isDeleted = true
 	}
+}
+
+func (r *branchingRun) changeTags() {
+	i := r.rng.IntN(len(r.tags) + 1)
+	switch {
+	case i == len(r.tags):
+		tag := r.moment(r.fresh("tag"), r.plainBranch)
+		r.Log(r.name, "sets", tag.name)
+		must(r.on.Tag(r.Context(), tag.name, "latest", TagOptions{}))
+		r.tags = append(r.tags, tag)
+	case r.rng.IntN(2) == 0:
+		r.Log(r.name, "removes", r.tags[i].name)
+		must(r.on.Untag(r.Context(), r.tags[i].name, WriteOptions{}))
+		r.tags = slices.Delete(r.tags, i, i+1)
+	default:
+		r.Log(r.name, "restores", r.tags[i].name)
+		must(r.on.Restore(r.Context(), r.tags[i].name, WriteOptions{}))
+		tables := maps.Clone(r.head.tables)
+		for name, rows := range r.tags[i].head.tables { // a dropped table may have come back, with or without its history
+			tables[name], r.versions[name] = rows, append(make([]plainTable, r.info(name).Version), rows)
+		}
+		r.commit(tables)
+	}
+}
+
+func (r *branchingRun) info(table string) Info {
+	return must(must(r.on.Table(r.Context(), table)).Info(r.Context()))
 }
 
 func (r *branchingRun) merge() {
@@ -314,10 +395,8 @@ func (r *branchingRun) merge() {
 	maps.DeleteFunc(r.versions, func(table string, _ []plainTable) bool { return merged[table] == nil })
 	for table, rows := range merged {
 		if was := r.head.tables[table]; was == nil || !maps.Equal(was, rows) {
-			info := must(must(r.on.Table(r.Context(), table)).Info(r.Context()))
-			if was == nil { // it may be a dropped table that has come back, with its history
-				r.versions[table] = make([]plainTable, info.Version)
-			} else {
+			info := r.info(table)
+			if was != nil {
 				r.checkChanges(fmt.Sprint(table, "/changes/", info.Version), was, rows)
 			}
 			r.versions[table], times[info.Updated] = append(slices.Clip(r.versions[table]), rows), true
@@ -354,12 +433,17 @@ func (r *branchingRun) checkChanges(folder string, was, now plainTable) {
 func (r *branchingRun) vacuum() {
 	r.Log(r.name, "vacuums")
 	endListings(r.lake)
-	options := VacuumOptions{Retain: new(time.Duration(0))}
-	if _, table, _ := r.anyTable(); r.rng.IntN(3) == 0 {
-		must(table.Vacuum(r.Context(), options))
-		return
+	for _, b := range r.branches {
+		b.past = nil
 	}
-	if must(r.on.Vacuum(r.Context(), options)); r.name == MainBranch {
+	options := VacuumOptions{Retain: new(time.Duration(0))}
+	switch _, table, _ := r.anyTable(); r.rng.IntN(4) {
+	case 0:
+		must(table.Vacuum(r.Context(), options))
+	case 1:
+		must(r.on.Vacuum(r.Context(), options))
+	default:
+		must(r.lake.Vacuum(r.Context(), options))
 		r.branches = r.living()
 	}
 }
@@ -381,7 +465,7 @@ func (r *branchingRun) purge() {
 // check compares the tables of all branches with the model: their newest rows, or with all, every kept version.
 func (r *branchingRun) check(all bool) {
 	for name, b := range r.living() {
-		on := must(r.lake.Branch(r.Context(), name))
+		on, now := must(r.lake.Branch(r.Context(), name)), time.Now()
 		infos := must(on.Tables(r.Context()))
 		if len(infos) != len(b.head.tables) {
 			r.Fatalf("%s has the tables %v, want %v", name, infos, b.head.tables)
@@ -407,10 +491,11 @@ func (r *branchingRun) check(all bool) {
 				}
 			}
 		}
+		b.past = append(b.past, r.moment(Timestamp{Time: now}.String(), b))
 	}
 }
 
-// expectNothingLeft removes all tables and branches, and expects vacuum to free all their objects.
+// expectNothingLeft removes all tables, branches and tags, and expects vacuum to free all their objects.
 func (r *branchingRun) expectNothingLeft() {
 	for name := range r.living() {
 		if name != MainBranch {
@@ -419,6 +504,9 @@ func (r *branchingRun) expectNothingLeft() {
 	}
 	for name := range r.branches[MainBranch].head.tables {
 		must(r.lake.Drop(r.Context(), name, DropOptions{}))
+	}
+	for _, tag := range r.branches[MainBranch].tags {
+		must(r.lake.Untag(r.Context(), tag.name, WriteOptions{}))
 	}
 	families := must(meta.Query(r.Context(), r.lake.engine(), (*meta.Tx).AllTables))
 	endListings(r.lake)
@@ -445,18 +533,18 @@ func TestRandomBranchesAgainstAModel(t *testing.T) {
 		r.create("key")
 		r.create("log")
 		steps := slices.Concat(slices.Repeat([]func(){r.write}, 7), slices.Repeat([]func(){r.merge}, 6), slices.Repeat([]func(){r.changeBranches}, 3),
-			[]func(){r.deleteRows, r.deleteRows, r.compact, r.restoreOrClone, r.createOrDrop, r.vacuum, r.vacuum, r.purge})
+			[]func(){r.deleteRows, r.deleteRows, r.updateRows, r.updateRows, r.changeTags, r.changeTags, r.compact, r.restoreOrClone, r.createOrDrop, r.vacuum, r.vacuum, r.purge})
 		count := 6 * *modelSteps
 		if lake.engine().Server != nil {
 			count /= 2
 		}
-		for step := 1; step <= count; step++ {
+		for r.step = 1; r.step <= count; r.step++ {
 			r.name = anyOf(r.rng, r.living())
 			if r.plainBranch, r.on = r.branches[r.name], must(lake.Branch(t.Context(), r.name)); len(r.head.tables) == 0 {
 				r.create("key")
 			}
 			steps[r.rng.IntN(len(steps))]()
-			if r.check(step%20 == 0); step%40 == 0 {
+			if r.check(r.step%20 == 0); r.step%40 == 0 {
 				expectSound(t, lake)
 			}
 		}

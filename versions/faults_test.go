@@ -74,17 +74,20 @@ func lakeOn(t *testing.T, dir string, d *disk) *Lake {
 	return lake
 }
 
-func updateWhere(test func(string) bool) write.Edit {
+func updateWhere(test func(string) bool) write.Edit { return assignWhere(test, 2, []byte{7, 0, 0, 0}) }
+
+// assignWhere sets a column of some rows to a value, given as Parquet stores it.
+func assignWhere(test func(string) bool, column int, value []byte) write.Edit {
 	return write.Edit{Operation: "update", Evaluate: func(ctx context.Context, e *edit.Edits) error {
-		ts := e.Assign([]int{2})
+		set := e.Assign([]int{column})
 		return where(test).Select(ctx, e.Rows, false, func(ids []view.RowID) error {
-			values := ts.Layout.NewBatch()
+			values := set.Layout.NewBatch()
 			for range ids {
 				values.Rows++
 				values.Columns[0].AppendEntry(0, 1)
-				values.Columns[0].AppendValue([]byte{7, 0, 0, 0})
+				values.Columns[0].AppendValue(value)
 			}
-			return e.Update(ids, ts, values)
+			return e.Update(ids, set, values)
 		})
 	}}
 }
