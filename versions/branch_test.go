@@ -175,16 +175,40 @@ func TestOnlyUnmergedCommitsKeepADeletedBranchForALongRetention(t *testing.T) {
 	}
 }
 
-func TestAMergeCanBeDoneAgainFromARetainedTime(t *testing.T) {
+func TestAMergeCanBeDoneAgainFromARetainedTimeOrATag(t *testing.T) {
+	for kind, retain := range map[string]time.Duration{"time": time.Hour, "tag": 0} {
+		t.Run(kind, func(t *testing.T) {
+			b := newBranched(t)
+			b.branch("a", "")
+			b.set("a", 0, 5)
+			from := b.set("main", 1, 1).Time.String()
+			if kind == "tag" {
+				from = "before"
+				must(b.Tag(t.Context(), from, "latest", TagOptions{}))
+			}
+			b.merge("a", "main")
+			endListings(b.Lake)
+			must(b.Vacuum(t.Context(), VacuumOptions{Retain: &retain}))
+			b.branch("again", from)
+			b.merge("a", "again")
+			b.expect("again", 5, 1)
+		})
+	}
+}
+
+func TestVacuumKeepsTheBaseOfTheBasesOfACrissCross(t *testing.T) {
 	b := newBranched(t)
 	b.branch("a", "")
 	b.set("a", 0, 5)
-	then := b.set("main", 1, 1).Time
+	b.set("main", 1, 1)
+	b.branch("copy", "a")
+	b.merge("main", "a")
+	b.merge("copy", "main")
+	must(b.DeleteBranch(t.Context(), "copy", false))
+	b.set("a", 0, 6)
+	b.vacuum(false)
 	b.merge("a", "main")
-	must(b.Vacuum(t.Context(), VacuumOptions{}))
-	b.branch("again", then.String())
-	b.merge("a", "again")
-	b.expect("again", 5, 1)
+	b.expect("main", 6, 1)
 }
 
 func TestABranchFromAnInheritedTagIgnoresThatMainHasMovedIt(t *testing.T) {
