@@ -9,7 +9,10 @@ import (
 var rootKinds = []byte{kindTable, kindBranchTable, kindDropped}
 
 // AllTables returns every table that is not freed: those of all branches, deleted or not, and then the dropped ones.
-func (tx *Tx) AllTables() ([]Table, error) { return tx.tablesWith("", false) }
+func (tx *Tx) AllTables() ([]Table, error) {
+	tables, _, err := tx.tablesWith("")
+	return tables, err
+}
 
 // Family returns those of AllTables that share a storage id.
 func (tx *Tx) Family(storageID string) ([]Table, error) {
@@ -19,7 +22,7 @@ func (tx *Tx) Family(storageID string) ([]Table, error) {
 
 // FamilyAndFreed is Family, and also returns the family's freed tables.
 func (tx *Tx) FamilyAndFreed(storageID string) (tables, freed []Table, err error) {
-	tables, freed, err = tx.rootsWith(storageID)
+	tables, freed, err = tx.tablesWith(storageID)
 	isOther := func(t Table) bool { return t.StorageID != storageID }
 	return slices.DeleteFunc(tables, isOther), slices.DeleteFunc(freed, isOther), err
 }
@@ -29,7 +32,7 @@ func (tx *Tx) TableByID(id string) (_ Table, found bool, _ error) {
 	if d, isDropped, err := tx.DroppedTable(id); isDropped && !d.Freed || err != nil {
 		return d.Table, err == nil, err
 	}
-	tables, err := tx.tablesWith(id, false)
+	tables, _, err := tx.tablesWith(id)
 	if i := slices.IndexFunc(tables, func(t Table) bool { return t.ID == id }); i >= 0 && err == nil {
 		return tables[i], true, nil
 	}
@@ -44,16 +47,8 @@ func (tx *Tx) Current(was Table) (_ Table, found bool, _ error) {
 	return tx.TableByID(was.ID)
 }
 
-func (tx *Tx) tablesWith(text string, isFreed bool) ([]Table, error) {
-	tables, freed, err := tx.rootsWith(text)
-	if isFreed {
-		return freed, err
-	}
-	return tables, err
-}
-
-// rootsWith returns the tables whose entries contain a text. It verifies the other entries without decoding them.
-func (tx *Tx) rootsWith(text string) (tables, freed []Table, err error) {
+// tablesWith returns the tables whose entries contain a text. It verifies the other entries without decoding them.
+func (tx *Tx) tablesWith(text string) (tables, freed []Table, err error) {
 	wanted := []byte(text)
 	for i := 0; i < len(rootKinds) && err == nil; i++ {
 		err = tx.kv.Scan(key{rootKinds[i]}, key{rootKinds[i] + 1}, func(k, stored []byte) error {

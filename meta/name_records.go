@@ -86,7 +86,7 @@ func (tx *Tx) inheritedRecords(read func(branch string) ([]JointRecord, error)) 
 // useOwnTables makes an ancestor's record name a branch's forks of its tables. The ancestor may have been freed, so its tables are
 // known only as the Ancestors of the forks or, if they have no version of their own, from its name log.
 func (tx *Tx) useOwnTables(b Branch, ancestor string, r *JointRecord) error {
-	tables, err := tx.tablesWith(b.ID, false)
+	tables, _, err := tx.tablesWith(b.ID)
 	log, logErr := tx.NameLog(ancestor)
 	forks := map[string]string{} // by origin, and by the id of any table that it is a fork of
 	for _, t := range tables {
