@@ -41,6 +41,7 @@ func travels(record meta.Commit) bool {
 // Transactions is the transaction records that a merge takes from a version of its source's table.
 type Transactions struct {
 	from    TableVersion
+	since   int64 // the version after which they were looked for
 	records []meta.Commit
 }
 
@@ -75,7 +76,7 @@ func (v TableVersion) TransactionsFor(ctx context.Context, base, target *TableVe
 			delete(records, id)
 		}
 	}
-	return &Transactions{v, slices.Collect(maps.Values(records))}, err
+	return &Transactions{v, since, slices.Collect(maps.Values(records))}, err
 }
 
 // inEffect returns the records of those of some transaction ids that are in effect in the version.
@@ -121,7 +122,11 @@ func (t *Transactions) Adopt(tx *meta.Tx, entry meta.Table) error {
 		r.ID, r.Version, r.Time, r.Rows, r.Earlier, r.Restored = head.ID, head.Version, head.Time, head.Rows, nil, nil
 		err = errors.Join(putTransaction(tx, entry, r), tx.PutLooseTxnID(entry.ID, r))
 	}
-	return errors.Join(err, tx.PutTaken(entry.ID, t.from.Entry.ID, t.from.Version))
+	const fewCommits = 32 // the next merge can read these again, so a short-lived branch need not leave an entry for good
+	if err != nil || t.from.Version-t.since <= fewCommits {
+		return err
+	}
+	return tx.PutTaken(entry.ID, t.from.Entry.ID, t.from.Version)
 }
 
 // NameRecord is the transaction record of a drop, an undrop, a rename or a joint commit, with the origin of each table that it names.
