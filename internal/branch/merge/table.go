@@ -180,7 +180,6 @@ func (t *tableMerge) mergeRows(ctx context.Context, rows *threeway.Table) (three
 
 // findRevived marks the fields that a restore has brought back after a drop. It returns threeway.Table.Reinterprets.
 func (t *tableMerge) findRevived(ctx context.Context) (reinterprets bool, err error) {
-	base, source := t.on[baseSide], t.on[sourceSide]
 	for f := range t.all() {
 		for s := range f.on {
 			if f.on[s] == nil && !f.revived {
@@ -189,21 +188,22 @@ func (t *tableMerge) findRevived(ctx context.Context) (reinterprets bool, err er
 				}
 			}
 		}
-		reinterprets = reinterprets || f.revived || len(base.definition.Key) == 0 && f.isRespelt(base, source)
+		reinterprets = reinterprets || f.revived || len(t.head.Definition.Key) == 0 && (t.isRespelt(f, sourceSide) || t.isRespelt(f, targetSide))
 	}
 	return reinterprets, nil
 }
 
-// isRespelt reports whether the source has made a text by way of another type since the base, as 1 becomes 1.0 by way of a decimal.
-func (f *field) isRespelt(base, source *version) bool {
-	was, on := f.on[baseSide], f.typedOn(sourceSide)
+// isRespelt reports whether a side has made a text by way of another type since the base, as 1 becomes 1.0 by way of a decimal.
+func (t *tableMerge) isRespelt(f *field, s side) bool {
+	base, v := t.on[baseSide], t.on[s]
+	was, on := f.on[baseSide], f.typedOn(s)
 	switch {
 	case was == nil || on == nil || on.Type.Kind != schema.String:
 		return false
-	case source.descendsFrom(base) && len(source.definition.Conversions.After(base.number).Types(on.ID)) > 2:
+	case v.descendsFrom(base) && len(v.definition.Conversions.After(base.number).Types(on.ID)) > 2:
 		return true
 	}
-	types := source.definition.Conversions.Types(on.ID)
+	types := v.definition.Conversions.Types(on.ID)
 	return was.Type.Kind != schema.String && len(types) > 0 && types[len(types)-2].String() != was.Type.String()
 }
 

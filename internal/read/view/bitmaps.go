@@ -166,10 +166,10 @@ func (w *BitmapWriter) Rewrite(ctx context.Context, projection *Projection, f *m
 	if err != nil {
 		return err
 	}
-	if len(projection.table.Key) == 0 && f.Tracking == nil && projection.Conversions(f) > 0 {
-		f.Birth = f.FirstBirth() // which may follow from the Identity
-	}
-	if f.FirstObject = f.Identity(); projection.Conversions(f) > 0 {
+	if f.FirstObject = f.Identity(); projection.Conversions(f) > 0 { // converted values make it another file
+		if len(projection.table.Key) == 0 && f.Tracking == nil {
+			f.Birth = f.FirstBirth() // the birth of an untracked file follows from its Identity, which ends here
+		}
 		f.FirstObject = ""
 	}
 	f.Blob, f.Partition, f.Bitmap = manifest.Blob{Object: name}, projection.Partition(f), nil

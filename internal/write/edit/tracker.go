@@ -25,6 +25,12 @@ func (r *Revision) AddUnkeyed(files []manifest.File, replaces manifest.Scope) []
 	return added
 }
 
+// Updated returns a row's tracking once the revision has updated it.
+func (r *Revision) Updated(row view.TrackedRow) view.TrackedRow {
+	row.Update = r.write
+	return row
+}
+
 // Successor is a staged row that continues a stored row of a table without a key.
 type Successor struct {
 	view.TrackedRow
@@ -116,7 +122,5 @@ func (p *predecessors) successorOf(id view.RowID) (Successor, error) {
 		}
 		p.file, p.reader = id.File(), tracking.Reader()
 	}
-	row := p.reader.From(id.Position()).TrackedRow
-	row.Update = p.revision.write
-	return Successor{row, true}, nil
+	return Successor{p.revision.Updated(p.reader.From(id.Position()).TrackedRow), true}, nil
 }

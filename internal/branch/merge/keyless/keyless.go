@@ -65,6 +65,8 @@ type merger struct {
 	*threeway.Table
 	base, source, target *side
 	births               births
+	// renewed is the source's rows that have new values but no new update. The merge gives them one, for later merges to see.
+	renewed *names
 }
 
 // comparison sorts the rows that the source or the target has changed.
@@ -96,8 +98,14 @@ func (m *merger) compare(ctx context.Context) (*comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	byBoth.AndNot(undone)
-	c.disputed.AndNot(undone)
+	reinterpreted, err := m.reinterpreted(ctx, m.target, m.source, roaring64.AndNot(bySource, byBoth))
+	if err != nil {
+		return nil, err
+	}
+	for _, rows := range []*names{byBoth, c.disputed} {
+		rows.AndNot(undone)
+		rows.Or(reinterpreted)
+	}
 	c.bySource = roaring64.AndNot(bySource, byBoth)
 	c.conflicts = c.disputed.Clone()
 	m.compareLoads(c)

@@ -206,12 +206,20 @@ func TestValuesThatChangeWithoutAWriteAreUpdates(t *testing.T) {
 		main := newTable(t, "12", "21")
 		main.run("delete 21")
 		c.before(main)
-		source := main.branch("source")
+		source, third, other := main.branch("source"), main.branch("third"), main.branch("other")
 		c.source(source)
 		main.do(maintain.Compact{})
 		result, conflicts := main.mergeFrom(source, threeway.Neither)
 		if conflicts != nil || !slices.Contains(main.changes(result.Version), c.want) || !slices.Equal(sorted(main.rows()), sorted(source.rows())) {
 			t.Errorf("%s gives %v, and the conflicts %v; want %v", name, main.rows(), conflicts, source.rows())
+		}
+		if third.mergeFrom(main, threeway.Neither); !slices.Equal(sorted(third.rows()), sorted(source.rows())) {
+			t.Errorf("%s reaches a third branch as %v; want %v", name, third.rows(), source.rows())
+		}
+		other.do(update("1.*", 0, '3'))
+		_, forth := other.mergeFrom(source, threeway.Neither)
+		if _, back := source.mergeFrom(other, threeway.Neither); len(forth) != 1 || len(back) != 1 {
+			t.Errorf("%s and an update give the conflicts %v, and in the other direction %v", name, forth, back)
 		}
 	}
 }

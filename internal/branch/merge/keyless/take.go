@@ -34,10 +34,14 @@ func (m *merger) take(ctx context.Context, from *side, rows *names) error {
 	if err != nil {
 		return err
 	}
-	adopts, copier := m.Adopter(), copier{merger: m, from: from, updates: updates}
+	renewed, err := from.locateAmong(ctx, m.renewed, wanted)
+	if err != nil {
+		return err
+	}
+	adopts, copier := m.Adopter(), copier{merger: m, from: from, updates: updates, renewedRows: renewed}
 	for _, file := range slices.Sorted(maps.Keys(wanted)) {
 		f, positions := from.files[file], wanted[file]
-		if from != m.source || !adopts(&f, int64(positions.GetCardinality())) {
+		if from != m.source || renewed[file] != nil || !adopts(&f, int64(positions.GetCardinality())) {
 			copier.add(file, positions)
 			continue
 		}
@@ -85,10 +89,10 @@ func (m *merger) remove(ctx context.Context, rows, updated *names) error {
 // copier collects the rows that are written again, so that those of many files can share one.
 type copier struct {
 	*merger
-	from       *side
-	updates    view.RowSet
-	waiting    view.RowSet
-	partitions map[string]bool // of the waiting rows
+	from                 *side
+	updates, renewedRows view.RowSet
+	waiting              view.RowSet
+	partitions           map[string]bool // of the waiting rows
 }
 
 func (c *copier) add(file int, positions *roaring.Bitmap) {
@@ -111,6 +115,8 @@ func (c *copier) flush(ctx context.Context) error {
 		for i, id := range ids {
 			if c.from == c.base {
 				tracked[i].Update = disputedUpdate
+			} else if c.renewedRows.Has(id) {
+				tracked[i] = c.Revision.Updated(tracked[i])
 			}
 			successors = append(successors, edit.Successor{TrackedRow: tracked[i], IsUpdate: c.updates.Has(id)})
 		}

@@ -18,10 +18,13 @@ import (
 )
 
 // sourceChanges returns the rows that the source has inserted, deleted, or given other values than they have in the base.
-func (m *merger) sourceChanges(ctx context.Context) (*names, error) {
+func (m *merger) sourceChanges(ctx context.Context) (_ *names, err error) {
 	changed := differing(m.base, m.source)
 	updated := roaring64.FastAnd(changed, m.base.rows, m.source.rows)
-	untouched := roaring64.AndNot(m.base.rows, changed)
+	m.renewed, err = m.reinterpreted(ctx, m.source, m.target, roaring64.AndNot(m.base.rows, changed))
+	if err != nil {
+		return nil, err
+	}
 	if isCertain, err := m.wereUpdatedOnce(ctx, updated); err != nil {
 		return nil, err
 	} else if !isCertain {
@@ -31,15 +34,21 @@ func (m *merger) sourceChanges(ctx context.Context) (*names, error) {
 		}
 		changed.AndNot(undone)
 	}
+	return roaring64.Or(changed, m.renewed), nil
+}
+
+// reinterpreted returns those of some rows, which no write on a side has touched, that show values there which neither the base nor
+// the other side shows. A restore of a dropped column does that, and so may a series of conversions.
+func (m *merger) reinterpreted(ctx context.Context, s, other *side, untouched *names) (*names, error) {
 	if !m.Reinterprets {
-		return changed, nil
+		return roaring64.New(), nil
 	}
-	_, reinterpreted, err := m.compareValues(ctx, m.base, m.source, untouched)
+	_, changed, err := m.compareValues(ctx, m.base, s, untouched)
 	if err != nil {
 		return nil, err
 	}
-	agreed, _, err := m.compareValues(ctx, m.source, m.target, reinterpreted)
-	return roaring64.Or(changed, roaring64.AndNot(reinterpreted, agreed)), err
+	agreed, _, err := m.compareValues(ctx, s, other, changed)
+	return roaring64.AndNot(changed, agreed), err
 }
 
 // ChangesValues reports whether a side has updated any row of its base to other values, in the columns that both project.
