@@ -100,6 +100,9 @@ func (m *plainMerge) tables(name string) func(base, source, target plainTable) p
 
 func (m *plainMerge) lakes(base, source, target plainLake) plainLake {
 	return mergeMaps(base, source, target, func(name string, b, s, t *plainTable) *plainTable {
+		if b == nil { // each side has brought the table back, so there is no telling who changed what
+			return pick(m, b, s, t, maps.Equal, nil, nil)
+		}
 		return pick(m, b, s, t, maps.Equal, m.tables(name), nil)
 	})
 }
