@@ -25,7 +25,7 @@ func resources() (held []string) {
 		}
 	}
 	stacks := make([]byte, 1<<22)
-	for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
+	for stack := range strings.SplitSeq(strings.TrimSpace(string(stacks[:runtime.Stack(stacks, true)])), "\n\n") {
 		if id, _, _ := strings.Cut(stack, " ["); !strings.Contains(stack, "testing.tRunner") {
 			held = append(held, id+": "+stack[strings.LastIndex(stack, "\n")+1:])
 		}
