@@ -124,7 +124,7 @@ def test_commit_json_gives_the_options_of_each_operation(lake):
 def test_a_wrong_commit_json_commits_nothing(table):
     for number, (options, reason) in enumerate(
         [
-            ({"txnid": "a"}, 'unknown field "txnid"; the fields are message, txn_id'),
+            ({"txnid": "a"}, 'unknown field "txnid"; the fields are message, author, txn_id'),
             ({"txn_id": ""}, "txn_id is empty"),
             ({"if_version": "3"}, "if_version takes a whole number"),
             ({"soft": True}, "only for delete/"),
