@@ -171,7 +171,7 @@ func (t *tableMerge) mergeRows(ctx context.Context, rows *threeway.Table) (three
 		}
 		rows.Prefer, rows.Disputes = threeway.Base, t.disputes[t.origin]
 	}
-	rows.Base.Disputes = t.merger.base.disputes[t.origin]
+	rows.Base.Disputes = t.base.disputes[t.origin]
 	if len(rows.Definition.Key) == 0 {
 		return keyless.Merge(ctx, rows)
 	}
