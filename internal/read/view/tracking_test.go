@@ -13,14 +13,17 @@ import (
 	"lakefs-mount/internal/storage/local"
 )
 
-func TestTrackingGivesBackEachPositionsRow(t *testing.T) {
-	ctx := t.Context()
+func FuzzTrackingGivesBackEachPositionsRow(f *testing.F) {
 	for seed := range uint64(40) {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, seed uint64) {
+		ctx := t.Context()
 		random := rand.New(rand.NewPCG(seed, 0))
 		var built Tracking
 		var want []TrackedRow
 		for range 1 + random.IntN(6) {
-			kind := TrackedKind{manifest.Birth{Write: math.MaxUint64 - random.Uint64N(2), File: 1, Replaces: manifest.Scope(seed % 4)}, random.Uint64N(2) << 62}
+			kind := TrackedKind{manifest.Birth{Write: math.MaxUint64 - random.Uint64N(2), File: 1, Replaces: manifest.Scope(seed % 4), Txn: seed}, random.Uint64N(2) << 62}
 			first, rows := TrackedRow{kind, []uint32{0, 1, 2, 1 << 31, math.MaxUint32 - 9}[random.IntN(5)]}, 1+random.Uint32N(3)
 			built.Add(first, rows)
 			for i := range rows {
@@ -54,5 +57,5 @@ func TestTrackingGivesBackEachPositionsRow(t *testing.T) {
 		if !left.IsEmpty() {
 			t.Fatalf("seed %d: no run has the positions %v", seed, left)
 		}
-	}
+	})
 }

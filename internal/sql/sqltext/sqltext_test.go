@@ -64,6 +64,7 @@ func FuzzScript(f *testing.F) {
 	f.Add("CREATE TABLE t (a map<int, text> not null, PRIMARY KEY (a)) WITH ('merge' = 'on-read') AS FROM u VERSION AS OF 1; ALTER TABLE t ADD (b int), DROP c.d")
 	f.Add("INSERT OVERWRITE t PARTITION (p) (a) VALUES (DEFAULT), (1); UPDATE t SET a.b = 1 FROM u WHERE x; DESCRIBE HISTORY t LIMIT 1")
 	f.Add("BEGIN TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY; SET VARIABLE \"a b\" = 1; ROLLBACK WORK TO x; END")
+	f.Add("CREATE TABLE u SHALLOW CLONE t TIMESTAMP AS OF '2h ago'; FROM diff('t', 1, 'latest')")
 	f.Fuzz(func(t *testing.T, text string) {
 		statements := statementsOf(text, len(text)+1)
 		if byByte := statementsOf(text, 1); !slices.Equal(byByte, statements) {
