@@ -140,7 +140,7 @@ func (c *Copy) Load(ctx context.Context, into *DB, accept func(old *Tx) error) e
 		if err != nil {
 			return err
 		}
-		return c.DB.eachEntry(ctx, key{}, nil, func(k key, stored []byte) error { return tx.kv.Put(k, stored) })
+		return Walk{DB: c.DB}.eachEntry(ctx, key{}, nil, func(k key, stored []byte) error { return tx.kv.Put(k, stored) })
 	})
 }
 

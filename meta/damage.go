@@ -28,7 +28,7 @@ var lookupKinds = []byte{kindFile, kindNewest, kindSmall}
 
 // BadEntries visits every entry of the lake that fails its checksum. Inline objects are verified as files are.
 func (db *DB) BadEntries(ctx context.Context, visit func(BadEntry)) error {
-	return db.eachEntry(ctx, key{}, nil, func(k key, stored []byte) error {
+	return Walk{DB: db}.eachEntry(ctx, key{}, nil, func(k key, stored []byte) error {
 		if _, err := DecodeEntry[json.RawMessage](k, stored); err != nil && k[0] != kindInline {
 			visit(describeBad(k, err))
 		}

@@ -19,6 +19,14 @@ type Walk struct {
 	Ancestors []Ancestor
 	// SkipsDamage skips the entries that fail their checksums.
 	SkipsDamage bool
+
+	ahead []entryRange // see ReadAhead
+}
+
+// entryRange is all the entries in [from, to).
+type entryRange struct {
+	from, to key
+	entries  []entry
 }
 
 // Walk returns the walk over a table's whole history.
@@ -37,15 +45,55 @@ func (w Walk) parent() Walk {
 	return w
 }
 
-func (db *DB) eachEntry(ctx context.Context, from, to key, visit func(k key, stored []byte) error) error {
+// ReadAhead returns a walk that has read its manifest entries, changes, runs and commits in one transaction, if they fit in a page.
+// Each transaction is a round trip to a server, and a walk would take one for each kind and ancestor.
+//
+// It keeps all kinds or none, as a walk that read the live entries after the retired ones could miss an entry.
+func (w Walk) ReadAhead(ctx context.Context) (Walk, error) {
+	var ranges []entryRange
+	room := pageEntries
+	err := w.DB.View(ctx, func(tx *Tx) error {
+		for _, id := range w.table().Owners() {
+			for _, kind := range []byte{kindLive, kindRetired, kindEnded, kindChange, kindRun, kindCommit} {
+				all := tableKey(kind, id)
+				page, err := tx.page(ctx, all, all.end(), room)
+				if room -= len(page); err != nil || room == 0 {
+					return err
+				}
+				ranges = append(ranges, entryRange{all, all.end(), page})
+			}
+		}
+		w.ahead = ranges
+		return nil
+	})
+	if errors.Is(err, errDamaged) { // the walk meets it in its turn, if at all
+		return w, nil
+	}
+	return w, err
+}
+
+func (tx *Tx) page(ctx context.Context, from, to key, most int) (page []entry, err error) {
+	err = tx.scanFirst(from, to, most, func(k key, stored []byte) error {
+		page = append(page, entry{slices.Clone(k), slices.Clone(stored)})
+		return ctx.Err()
+	})
+	return page, err
+}
+
+// page returns the first entries in [from, to).
+func (w Walk) page(ctx context.Context, from, to key) ([]entry, error) {
+	for _, r := range w.ahead {
+		if slices.Compare(r.from, from) <= 0 && slices.Compare(to, r.to) <= 0 {
+			isOutside := func(e entry) bool { return slices.Compare(e.key, from) < 0 || slices.Compare(e.key, to) >= 0 }
+			return slices.DeleteFunc(slices.Clone(r.entries), isOutside), ctx.Err()
+		}
+	}
+	return Query(ctx, w.DB, func(tx *Tx) ([]entry, error) { return tx.page(ctx, from, to, pageEntries) })
+}
+
+func (w Walk) eachEntry(ctx context.Context, from, to key, visit func(k key, stored []byte) error) error {
 	for {
-		var page []entry
-		err := db.View(ctx, func(tx *Tx) error {
-			return tx.scanFirst(from, to, pageEntries, func(k key, stored []byte) error {
-				page = append(page, entry{slices.Clone(k), slices.Clone(stored)})
-				return ctx.Err()
-			})
-		})
+		page, err := w.page(ctx, from, to)
 		for i := 0; i < len(page) && err == nil; i++ {
 			err = visit(page[i].key, page[i].value)
 		}
@@ -61,7 +109,7 @@ func (db *DB) eachEntry(ctx context.Context, from, to key, visit func(k key, sto
 }
 
 func walk[T any](ctx context.Context, w Walk, from, to key, visit func(T) error) error {
-	return w.DB.eachEntry(ctx, from, to, func(k key, stored []byte) error {
+	return w.eachEntry(ctx, from, to, func(k key, stored []byte) error {
 		switch value, err := DecodeEntry[T](k, stored); {
 		case err == nil:
 			return visit(value)
@@ -192,7 +240,7 @@ func (w Walk) TxnIDs(ctx context.Context, after, last int64, visit func(id strin
 	})
 	for _, owner := range slices.Concat([]Ancestor{{ID: w.Table, Version: last}}, w.Ancestors) {
 		if all := tableKey(kindLooseTxn, owner.ID); err == nil && min(owner.Version, last) >= after {
-			err = w.DB.eachEntry(ctx, all.with(max(after, 0)), all.with(min(owner.Version, last)+1), func(k key, _ []byte) error {
+			err = w.eachEntry(ctx, all.with(max(after, 0)), all.with(min(owner.Version, last)+1), func(k key, _ []byte) error {
 				visit(string(k[len(all.with(0)):]))
 				return nil
 			})

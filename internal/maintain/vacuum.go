@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"lakefs-mount/internal/base"
@@ -179,17 +180,18 @@ func (v *vacuum) readScope(tx *meta.Tx) (s scope, err error) {
 // first result. If there is an error, there is no result.
 func (v *vacuum) family(ctx context.Context, storageID string, tables []meta.Table) (results []VacuumResult, err error) {
 	removed, cutoff := map[string]manifest.SpanSet{}, inventory.NoGrace
-	for _, entry := range tables {
-		p, err := v.expireTable(ctx, entry)
-		if errors.Is(err, lake.ErrNotFound) {
-			continue
-		} else if err != nil {
+	const mostAtOnce = 32 // writers wait for the transaction
+	for some := range slices.Chunk(tables, mostAtOnce) {
+		plans, err := v.expireTables(ctx, some)
+		if err != nil {
 			return nil, err
 		}
-		if p.Branch, removed[entry.ID] = v.branchNames[entry.Branch], p.table.Gaps; p.since.orphans.Before(cutoff) {
-			cutoff = p.since.orphans
+		for _, p := range plans {
+			if p.Branch, removed[p.table.Entry.ID] = v.branchNames[p.table.Entry.Branch], p.table.Gaps; p.since.orphans.Before(cutoff) {
+				cutoff = p.since.orphans
+			}
+			results = append(results, p.VacuumResult)
 		}
-		results = append(results, p.VacuumResult)
 	}
 	if len(results) == 0 { // all are freed, but other branches may have tables of the family, and orphans that those retain
 		results, cutoff = []VacuumResult{{Dropped: true, DryRun: v.options.DryRun}}, time.Time{}

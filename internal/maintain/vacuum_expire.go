@@ -155,38 +155,49 @@ func (v *vacuum) freeBranch(ctx context.Context, b meta.Branch) error {
 	return err
 }
 
-// expireTable removes the versions of a table that are no longer retained. A dropped table keeps them all until it is freed.
+// expireTables removes the versions of some tables that are no longer retained, in one transaction. A dropped table keeps them
+// all until it is freed. A table that has been freed meanwhile has no plan.
 //
 // The metadata is scanned twice. The first scan comes before any version is removed, as old versions may be all that is
 // left of a table whose newer entries are damaged. It cannot also decide what to delete: until the removal is committed, a
 // restore, a tag or a reader may still take an old version.
-func (v *vacuum) expireTable(ctx context.Context, was meta.Table) (p tablePlan, err error) {
-	plan := func(tx *meta.Tx) (err error) {
-		p, err = v.plan(ctx, tx, was)
-		return err
+func (v *vacuum) expireTables(ctx context.Context, tables []meta.Table) (plans []tablePlan, err error) {
+	plan := func(tx *meta.Tx) error {
+		plans = nil
+		for _, was := range tables {
+			if p, err := v.plan(ctx, tx, was); err == nil {
+				plans = append(plans, p)
+			} else if !errors.Is(err, lake.ErrNotFound) {
+				return err
+			}
+		}
+		return nil
 	}
+	removes := func(p tablePlan) bool { return p.Removed > 0 }
+	changes := func(p tablePlan) bool { return removes(p) || p.movesEntry }
 	if !v.options.DryRun {
-		if err = v.DB.View(ctx, plan); err == nil && p.Removed > 0 && !p.frees {
-			_, err = p.table.Needs(ctx)
+		err = v.DB.View(ctx, plan)
+		for _, p := range plans {
+			if err == nil && removes(p) && !p.frees {
+				_, err = p.table.Needs(ctx)
+			}
 		}
 		// An unchanged plan is saved too, in case an earlier vacuum's was visible but not durable. Once is enough.
-		if err != nil || v.hasSaved && p.Removed == 0 && !p.movesEntry {
-			return p, err
+		if err != nil || v.hasSaved && !slices.ContainsFunc(plans, changes) {
+			return plans, err
 		}
 	}
 	err = v.transact(ctx, func(tx *meta.Tx) error {
-		switch err := plan(tx); {
-		case err != nil || v.options.DryRun:
-			return err
-		case p.frees:
-			return tx.PutDropped(meta.Dropped{Table: p.table.Entry, Dropped: p.dropped, Freed: true})
+		err := plan(tx)
+		for i := 0; i < len(plans) && err == nil && !v.options.DryRun; i++ {
+			err = plans[i].save(tx)
 		}
-		return errors.Join(tx.PutGaps(was.ID, p.table.Gaps), tx.ReplaceTable(p.table.Entry))
+		return err
 	})
-	if err == nil {
-		v.hasSaved, v.hasRemoved = true, v.hasRemoved || p.Removed > 0
+	if err == nil && len(plans) > 0 {
+		v.hasSaved, v.hasRemoved = true, v.hasRemoved || slices.ContainsFunc(plans, removes)
 	}
-	return p, err
+	return plans, err
 }
 
 // tablePlan is what vacuum does to the versions of one table.
@@ -197,6 +208,13 @@ type tablePlan struct {
 	dropped    int64 // the time, or 0
 	frees      bool
 	movesEntry bool // it changes the table's entry
+}
+
+func (p *tablePlan) save(tx *meta.Tx) error {
+	if p.frees {
+		return tx.PutDropped(meta.Dropped{Table: p.table.Entry, Dropped: p.dropped, Freed: true})
+	}
+	return errors.Join(tx.PutGaps(p.table.Entry.ID, p.table.Gaps), tx.ReplaceTable(p.table.Entry))
 }
 
 func (v *vacuum) plan(ctx context.Context, tx *meta.Tx, was meta.Table) (p tablePlan, err error) {

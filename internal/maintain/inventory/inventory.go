@@ -95,9 +95,12 @@ type scan struct {
 }
 
 // Scan visits all that the kept versions need, and perhaps some of what later commits have added.
-func (t Table) Scan(ctx context.Context, v Visitor) error {
+func (t Table) Scan(ctx context.Context, v Visitor) (err error) {
+	if t.Walk, err = t.ReadAhead(ctx); err != nil {
+		return err
+	}
 	s := scan{t, v, map[int64]int64{}, map[int64]int64{}, map[int64]int64{}, map[int64]*Run{}, map[int64]bool{}}
-	err := t.eachEntry(ctx, func(r manifest.Entry) error {
+	err = t.eachEntry(ctx, func(r manifest.Entry) error {
 		if !t.KeepsFile(r) {
 			return nil
 		}

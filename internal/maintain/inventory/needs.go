@@ -101,7 +101,7 @@ func NeededObjects(ctx context.Context, db *meta.DB, storageID string) (map[stri
 }
 
 // prune removes those of the table's own manifest entries, changes and runs that are not needed, in short transactions.
-func (t Table) prune(ctx context.Context, n Needs) error {
+func (t Table) prune(ctx context.Context, n Needs) (err error) {
 	const mostAtOnce = 256 // a transaction then needs few new pages, which matters on a nearly full disk
 	var pending []func(*meta.Tx) error
 	flush := func() error {
@@ -123,8 +123,10 @@ func (t Table) prune(ctx context.Context, n Needs) error {
 		return flush()
 	}
 	id := t.Entry.ID
-	t.Walk = t.Own()
-	err := t.eachEntry(ctx, func(r manifest.Entry) error {
+	if t.Walk, err = t.Own().ReadAhead(ctx); err != nil {
+		return err
+	}
+	err = t.eachEntry(ctx, func(r manifest.Entry) error {
 		return removeUnless(t.KeepsFile(r) || n.files[entryID{id, r.From, r.File.Seq}], func(tx *meta.Tx) error { return tx.DeleteManifestEntry(id, r) })
 	}, func(c manifest.Selection) error {
 		return removeUnless(t.KeepsChanges(c.Version) || n.changes[entryID{id, c.Version, 0}], func(tx *meta.Tx) error { return tx.DeleteChanges(id, c.Version) })
