@@ -115,6 +115,18 @@ def test_an_upsert_of_every_file_and_its_vacuum_take_few_trips(machines):
     assert far.rows() == [(key, "last") for key in range(2 * PARTS)]
 
 
+def test_the_unchanged_tables_of_a_branch_take_few_trips(site):
+    far, tables = site.distant(), 12
+    far.run("sql", far.dir, f"BEGIN; {''.join(f'CREATE TABLE t{n} (id int);' for n in range(tables))} COMMIT")
+    far.run("branch", far.dir, "work")
+    with watching(far) as seen:
+        far.run("diff", far.dir, f"{far.dir}@work")
+    assert seen.trips < 2 * tables
+    with watching(far) as seen:
+        far.run("vacuum", far.dir)
+    assert seen.trips < 20 * tables
+
+
 def test_a_mount_asks_about_a_folder_and_not_about_each_file(machines):
     near, far = machines
     latest = far.mount() / "t/latest"

@@ -16,7 +16,6 @@ import (
 
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
@@ -58,6 +57,7 @@ type Version struct {
 type head struct {
 	table *read.Table
 	entry meta.Table
+	rows  int64 // unless the table is attached
 }
 
 // Lakes yields a comparison for each table of two lakes or branches, ordered by name. It ends after an error.
@@ -85,11 +85,19 @@ func headsOf(ctx context.Context, tree *read.Tree) (heads []head, err error) {
 	tree.ExpectLease()
 	err = tree.View(ctx, func(tx *meta.Tx) error {
 		entries, err := tx.Tables()
-		heads = nil
+		heads = make([]head, len(entries))
+		versions := make([]int64, len(entries))
 		for i := 0; i < len(entries) && err == nil; i++ {
-			heads, err = append(heads, head{tree.TableOf(entries[i]), entries[i]}), tree.Lease(ctx, tx, entries[i], manifest.SpanOf(entries[i].Head))
+			var newest meta.Commit
+			if entries[i].Attachment == nil {
+				newest, err = tx.Commit(entries[i], entries[i].Head)
+			}
+			heads[i], versions[i] = head{tree.TableOf(entries[i]), entries[i], newest.Rows}, entries[i].Head
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return tree.LeaseEach(ctx, tx, entries, versions)
 	})
 	return heads, err
 }
@@ -126,7 +134,17 @@ func pairTables(old, current []head) (pairs [][2]*head) {
 	return pairs
 }
 
+// isSameAs reports whether two tables have one name and one newest version, as a fork has until it or its ancestor changes.
+func (h *head) isSameAs(other *head) bool {
+	a, b := h.entry, other.entry
+	return a.Attachment == nil && a.Name == b.Name && a.Head == b.Head && a.OwnerOf(a.Head) == b.OwnerOf(b.Head) && h.table.Lake.IsSame(other.table.Lake)
+}
+
 func compareHeads(ctx context.Context, old, current *head) (*Table, error) {
+	if old != nil && current != nil && old.isSameAs(current) {
+		v := Version{current.entry.Name, current.entry.Head, current.rows}
+		return &Table{Name: v.Table, Status: Unchanged, Before: new(v), After: new(v), Altered: []Alteration{}}, nil
+	}
 	before, err := old.snapshot(ctx)
 	if err != nil {
 		return nil, err

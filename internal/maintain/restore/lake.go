@@ -9,7 +9,6 @@ import (
 
 	"lakefs-mount/internal/branch"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
@@ -73,11 +72,16 @@ func (p *plan) start(ctx context.Context, tx *meta.Tx, l *lake.Lake, when string
 	} else if err := branch.CheckHasTables(l, p.point); err != nil {
 		return err
 	}
-	err = p.find(tx)
-	for i := 0; i < len(p.restored) && err == nil; i++ {
-		if err = l.Lease(ctx, tx, p.restored[i].Entry, manifest.SpanOf(p.restored[i].Version)); errors.Is(err, lake.ErrNotFound) {
-			err = fmt.Errorf("%w\nno table was restored; choose a later time, or restore the other tables one by one", err)
-		}
+	if err := p.find(tx); err != nil {
+		return err
+	}
+	var entries []meta.Table
+	var versions []int64
+	for _, t := range p.restored {
+		entries, versions = append(entries, t.Entry), append(versions, t.Version)
+	}
+	if err = l.LeaseEach(ctx, tx, entries, versions); errors.Is(err, lake.ErrNotFound) {
+		err = fmt.Errorf("%w\nno table was restored; choose a later time, or restore the other tables one by one", err)
 	}
 	return err
 }
