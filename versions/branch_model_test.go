@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
@@ -283,7 +284,7 @@ func (r *branchingRun) updateRows() {
 			rows[id] = row
 		}
 	}
-	r.set(name, rows, must(assignWhere(test, 1+column, binary.LittleEndian.AppendUint64(nil, uint64(value))).Run(r.Context(), table.engine(), write.Options{})))
+	r.set(name, rows, must(writetest.UpdateWhere(writetest.Where(test), 1+column, binary.LittleEndian.AppendUint64(nil, uint64(value))).Run(r.Context(), table.engine(), write.Options{})))
 }
 
 func (r *branchingRun) compact() {

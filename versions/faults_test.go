@@ -12,9 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write"
-	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
@@ -74,22 +73,8 @@ func lakeOn(t *testing.T, dir string, d *disk) *Lake {
 	return lake
 }
 
-func updateWhere(test func(string) bool) write.Edit { return assignWhere(test, 2, []byte{7, 0, 0, 0}) }
-
-// assignWhere sets a column of some rows to a value, given as Parquet stores it.
-func assignWhere(test func(string) bool, column int, value []byte) write.Edit {
-	return write.Edit{Operation: "update", Evaluate: func(ctx context.Context, e *edit.Edits) error {
-		set := e.Assign([]int{column})
-		return where(test).Select(ctx, e.Rows, false, func(ids []view.RowID) error {
-			values := set.Layout.NewBatch()
-			for range ids {
-				values.Rows++
-				values.Columns[0].AppendEntry(0, 1)
-				values.Columns[0].AppendValue(value)
-			}
-			return e.Update(ids, set, values)
-		})
-	}}
+func updateWhere(test func(string) bool) write.Edit {
+	return writetest.UpdateWhere(writetest.Where(test), 2, []byte{7, 0, 0, 0})
 }
 
 var operations = []operation{

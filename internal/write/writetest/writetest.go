@@ -177,6 +177,22 @@ func DeleteWhere(test func(row string) bool) write.Edit {
 	}}
 }
 
+// UpdateWhere is an UPDATE statement that sets a column of some rows to a value, given as Parquet stores it.
+func UpdateWhere(where edit.Predicate, column int, value []byte) write.Edit {
+	return write.Edit{Operation: "update", Evaluate: func(ctx context.Context, e *edit.Edits) error {
+		set := e.Assign([]int{column})
+		return where.Select(ctx, e.Rows, false, func(ids []view.RowID) error {
+			values := set.Layout.NewBatch()
+			for range ids {
+				values.Rows++
+				values.Columns[0].AppendEntry(0, 1)
+				values.Columns[0].AppendValue(value)
+			}
+			return e.Update(ids, set, values)
+		})
+	}}
+}
+
 // hookedStore calls a function before an object is created, and another before one is opened.
 type hookedStore struct {
 	storage.Store

@@ -119,19 +119,11 @@ func deletion(pattern string) write.Edit {
 // update sets a column of some rows to a digit.
 func update(pattern string, column int, digit byte) write.Edit {
 	return write.Edit{Operation: "update", Evaluate: func(ctx context.Context, e *edit.Edits) error {
-		set, value := e.Assign([]int{column}), []byte{digit - '0', 0, 0, 0}
-		if set.Layout.Schema.Fields[0].Type.Kind == schema.String {
+		value := []byte{digit - '0', 0, 0, 0}
+		if e.Rows.Projection.Layout.Schema.Fields[column].Type.Kind == schema.String {
 			value = []byte{digit}
 		}
-		return matching(pattern).Select(ctx, e.Rows, false, func(ids []view.RowID) error {
-			values := set.Layout.NewBatch()
-			for range ids {
-				values.Rows++
-				values.Columns[0].AppendEntry(0, 1)
-				values.Columns[0].AppendValue(value)
-			}
-			return e.Update(ids, set, values)
-		})
+		return writetest.UpdateWhere(*matching(pattern), column, value).Evaluate(ctx, e)
 	}}
 }
 
