@@ -38,7 +38,7 @@ func randomStep(rng *rand.Rand) (name string, step func(context.Context, *Table)
 
 // TestCloneActsAsItsSourceRestored clones a random version, restores the source to it, and expects the same of both from then on.
 func TestCloneActsAsItsSourceRestored(t *testing.T) {
-	eachSeed(t, 6, func(t *testing.T, seed uint64, lake *Lake) {
+	eachSeed(t, inFullOrShort[uint64](6, 1), func(t *testing.T, seed uint64, lake *Lake) {
 		ctx, rng := t.Context(), rand.New(rand.NewPCG(seed, 0))
 		options := CreateOptions{Schema: must(schema.Parse("id int32, ts int32, v int64, w int64")), Key: []string{"id"}, Precombine: []string{"ts"}}
 		must(lake.Create(ctx, "t0", jsonInputs(`{"id":0,"ts":0,"v":0,"w":1}`+"\n"+`{"id":1,"ts":0,"v":0,"w":1}`), options))

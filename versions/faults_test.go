@@ -231,7 +231,7 @@ func (r *trial) crashAtEachStep() {
 	r.expect(lakeOn(r.T, r.dir, d.crash(false)), "success and a crash", false, true)
 	seen := map[uint64]bool{}
 	for i, d := range crashed {
-		if seen[d.state()] {
+		if i%inFullOrShort(1, 7) != 0 || seen[d.state()] {
 			continue
 		}
 		seen[d.state()] = true
