@@ -61,9 +61,9 @@ def exported(lake, table):
     ids=["every type", "one text", "two texts", "one number", "no rows"],
 )
 def test_an_export_loads_back_to_the_same_rows(lake, table, name):
-    run("create", lake / "t", lake.file(table))
+    run_plain("create", lake / "t", lake.file(table))
     run("export", lake / "t", lake.work / name)
-    run("create", lake / "copy", lake.file(table.slice(0, 0)))
+    run_plain("create", lake / "copy", lake.file(table.slice(0, 0)))
     run("append", lake / "copy", lake.work / name)
     assert exported(lake, "copy").equals(exported(lake, "t"))
 

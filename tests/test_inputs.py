@@ -10,7 +10,7 @@ import zipfile
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
-from harness import BINARY, assert_refused, query, run
+from harness import BINARY, RACE_BINARY, assert_refused, query, run
 from spreadsheets import SCHEMA, TABLE, Form, flags_for, forms, save
 
 MIXTURES = int(os.environ.get("MIXTURES", "30"))
@@ -121,7 +121,8 @@ def test_a_large_file_gets_the_types_of_all_its_rows(lake, first, late, kind):
     file = lake.work / "large.csv"
     rows = [f"{i};{first if i < 50_000 else late};{'x' * 90}" for i in range(50_001)]
     file.write_text("\n".join(["id;v;padding", *rows]))
-    assert "50001 inserted" in run("create", lake / "t", file, "--key", "id").stdout
+    binary = RACE_BINARY if late in ("7", "007") else BINARY  # a type that holds, and one that fails late
+    assert "50001 inserted" in run("create", lake / "t", file, "--key", "id", binary=binary).stdout
     assert json.loads(run("info", lake / "t", "--json").stdout)["schema"][1]["type"] == kind
     assert len(list(lake.dir.glob("_data/*/*.parquet"))) == 1
 

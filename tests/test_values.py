@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from harness import assert_reads_like, assert_refused, glob, query, rows_of, run
+from harness import assert_reads_like, assert_refused, glob, query, rows_of, run, run_plain
 
 
 def test_awkward_partition_values(lake):
@@ -59,8 +59,8 @@ def test_awkward_partition_values(lake):
     ],
 )
 def test_a_value_that_would_change(lake, rows_before, declared, good, bad, kind, shown):
-    run("create", lake / "t", "--schema", f"v {declared}")
-    run("append", lake / "t", lake.file(pa.table({"v": pa.array([good], kind)})))
+    run_plain("create", lake / "t", "--schema", f"v {declared}")
+    run_plain("append", lake / "t", lake.file(pa.table({"v": pa.array([good], kind)})))
     table = pa.table({"v": pa.array([good] * rows_before + [bad, good], kind)})
     file = lake.file(table, row_group_size=max(2, rows_before * 9 // 16), data_page_size=100)
     assert_refused(lake, [file], f'row {rows_before + 1}, column "v', shown)
