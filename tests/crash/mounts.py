@@ -1,7 +1,10 @@
 """Kills the mount under a writer or a reader, and mounts the lake again in its place."""
 
 import json
+import os
+import select
 import shutil
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -21,15 +24,24 @@ class Mount:
         self.process = self.spawn()
 
     def spawn(self) -> subprocess.Popen[bytes]:
+        self.notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self.notices.bind("")  # an abstract name that the kernel picks
+        env = os.environ | {"NOTIFY_SOCKET": "@" + self.notices.getsockname()[1:].decode()}
         with open(self.point.with_suffix(".log"), "a") as log:
-            return subprocess.Popen([BINARY, "mount", self.table.lake, self.point], stderr=log)
+            return subprocess.Popen([BINARY, "mount", self.table.lake, self.point], stderr=log, env=env)
 
     def wait(self) -> None:
+        """Waits for the mount to report that it is ready, as systemd does.
+
+        It answers a moment earlier, while go-fuse still has a file of the mount open. A kill
+        at that moment leaves the process waiting for its own reply to the close.
+        """
         deadline = time.monotonic() + PATIENCE
-        while not answers(self.folder):
-            is_starting = self.process.poll() is None and time.monotonic() < deadline
-            expect(is_starting, f"the mount did not start; see {self.point.with_suffix('.log')}")
-            time.sleep(0.002)
+        with self.notices:
+            while not select.select([self.notices], [], [], 0.01)[0]:
+                is_starting = self.process.poll() is None and time.monotonic() < deadline
+                expect(is_starting, f"the mount did not start; see {self.point.with_suffix('.log')}")
+        expect(answers(self.folder), "the mount is ready, but does not answer")
 
     def revive(self) -> None:
         """Mounts over what a killed mount has left."""
