@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,6 +26,21 @@ func (tx *Tx) DroppedTables() ([]Dropped, error) {
 	}
 	all, err := tx.AllDroppedTables()
 	return slices.DeleteFunc(all, func(d Dropped) bool { return d.Branch != b.ID }), err
+}
+
+// TablesEver returns the branch's tables, and then its dropped ones, including the freed ones.
+func (tx *Tx) TablesEver() ([]Table, error) { return withDropped(tx.Tables, tx.DroppedTables) }
+
+// AllTablesEver is TablesEver for all branches. A dropped table that is not freed comes twice.
+func (tx *Tx) AllTablesEver() ([]Table, error) { return withDropped(tx.AllTables, tx.AllDroppedTables) }
+
+func withDropped(readTables func() ([]Table, error), readDropped func() ([]Dropped, error)) ([]Table, error) {
+	tables, err := readTables()
+	dropped, droppedErr := readDropped()
+	for _, d := range dropped {
+		tables = append(tables, d.Table)
+	}
+	return tables, cmp.Or(err, droppedErr)
 }
 
 // AllDroppedTables is DroppedTables for all branches, even those that no longer exist.

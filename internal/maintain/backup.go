@@ -229,15 +229,11 @@ func (b *backup) copyMetadata(ctx context.Context) (_ *meta.DB, install func(acc
 
 // storageIDs returns the ids of the families that some metadata has, or has had.
 func storageIDs(tx *meta.Tx) (ids []string, _ error) {
-	tables, err := tx.AllTables()
-	dropped, droppedErr := tx.AllDroppedTables()
-	for _, d := range dropped {
-		tables = append(tables, d.Table)
-	}
+	tables, err := tx.AllTablesEver()
 	for _, family := range inventory.ByFamily(tables) {
 		ids = append(ids, family[0].StorageID)
 	}
-	return ids, cmp.Or(err, droppedErr)
+	return ids, err
 }
 
 // removeUnneeded deletes what the lake no longer has, which passes the lake's vacuums and purges on to the backup. earlier

@@ -156,12 +156,8 @@ func WasReached(ctx context.Context, l *lake.Lake, txnID string) (bool, error) {
 	return meta.Query(ctx, l, func(tx *meta.Tx) (found bool, _ error) {
 		records, err := tx.NameRecords()
 		found = slices.ContainsFunc(records, func(r meta.NameRecord) bool { return numberInScript(script, r.TxnID) >= numberInScript(script, txnID) })
-		tables, tablesErr := tx.Tables()
-		dropped, droppedErr := tx.DroppedTables()
-		for _, d := range dropped {
-			tables = append(tables, d.Table)
-		}
-		err = cmp.Or(err, tablesErr, droppedErr)
+		tables, tablesErr := tx.TablesEver()
+		err = cmp.Or(err, tablesErr)
 		for i := 0; i < len(tables) && !found && err == nil; i++ {
 			_, found, err = tx.TxnRecord(tables[i], txnID)
 		}

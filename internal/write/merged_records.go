@@ -162,15 +162,11 @@ func NameTransactions(source, target *meta.Tx) (records []NameRecord, err error)
 	if len(records) == 0 || err != nil {
 		return nil, err
 	}
-	tables, err := source.Tables()
-	dropped, droppedErr := source.DroppedTables()
-	for _, d := range dropped {
-		tables = append(tables, d.Table)
-	}
+	tables, err := source.TablesEver()
 	for _, t := range tables {
 		origins[t.ID] = t.Origin
 	}
-	return records, cmp.Or(err, droppedErr)
+	return records, err
 }
 
 // AdoptNameTransactions stores another branch's records. ids gives the table of this branch for each origin.

@@ -155,15 +155,11 @@ func EraseOldVersions(ctx context.Context, s *inventory.Session, families []stri
 func unneededObjects(ctx context.Context, s *inventory.Session, families []string) (func(name string) bool, error) {
 	isOther, needed := map[string]bool{}, map[string]bool{}
 	err := s.DB.View(ctx, func(tx *meta.Tx) error {
-		tables, err := tx.AllTables()
-		dropped, droppedErr := tx.AllDroppedTables()
-		for _, d := range dropped {
-			tables = append(tables, d.Table)
-		}
+		tables, err := tx.AllTablesEver()
 		for _, entry := range tables {
 			isOther[entry.StorageID] = !slices.Contains(families, entry.StorageID)
 		}
-		return errors.Join(err, droppedErr)
+		return err
 	})
 	if err != nil {
 		return nil, err
