@@ -33,6 +33,8 @@ type Commit struct {
 	FilesIn    int      `json:"files_in,omitempty"`
 	FilesOut   int      `json:"files_out,omitempty"`
 	Merged     *Merged  `json:"merged,omitempty"`
+	// Snapshot is set if an engine made the commit through the catalog.
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
 	// SameAs is set for a merge into a table that had no changes of its own. It is a version that has the same rows and columns.
 	SameAs *VersionID `json:"same_as,omitempty"`
 	// Unchanged is set only in the transaction record of a write that made no version.
@@ -48,6 +50,13 @@ type Commit struct {
 type Merged struct {
 	Branch  string `json:"branch"`
 	Version int64  `json:"version"`
+}
+
+// Snapshot is what an engine has said of its own commit, and expects to find in the table's Iceberg metadata.
+type Snapshot struct {
+	ID int64 `json:"id,string"`
+	// Summary has the engine's own keys, such as the checkpoint by which a streaming job commits each row once.
+	Summary map[string]string `json:"summary,omitempty"`
 }
 
 // VersionID names a version on all branches, by the id of the table that made it.

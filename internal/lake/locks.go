@@ -14,6 +14,8 @@ const (
 	MaintenanceLock = "maintenance"
 	// FamilyLock is held exclusively by a purge. Whatever makes a fork or a clone, or takes rows from one table of a family to another, shares it.
 	FamilyLock = "family"
+	// MirrorLock follows a storage id. Whatever generates or deletes a family's Iceberg files holds it, and takes no other lock meanwhile.
+	MirrorLock = ".mirror"
 	// WriteOutLock follows a storage id. It is taken last, by a table that writes out its family's inline objects.
 	WriteOutLock   = ".inline"
 	CompactionLock = ".compaction" // follows a table's id
