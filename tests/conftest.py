@@ -8,6 +8,8 @@ from harness import Lake, Table, run
 from samples import people
 from shared import Site, need_servers
 
+collect_ignore = ["engines"]  # which scripts/engines runs
+
 
 @pytest.fixture
 def work():

@@ -7,7 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 from harness import BINARY, run_plain, write_csv
 from samples import every_type, people
-from session import read, rows, spark
+
+from engines.spark.session import read, rows, spark
 
 
 def test_each_kind_of_folder(lake):

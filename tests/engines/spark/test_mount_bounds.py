@@ -8,7 +8,8 @@ from bounds import COLUMNS, as_text, low_value
 from harness import BINARY
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as f
-from session import read
+
+from engines.spark.session import read
 
 
 def answers(path):

@@ -7,7 +7,8 @@ from deltalake import DeltaTable
 from harness import run_plain
 from pyspark.sql.types import StructType
 from samples import every_type
-from session import read, rows, spark
+
+from engines.spark.session import read, rows, spark
 
 
 def test_the_files_of_an_export_have_the_types_of_its_log(lake):

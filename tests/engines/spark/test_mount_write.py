@@ -7,7 +7,8 @@ import os
 import pytest
 from harness import BINARY, Table, errno_of, run_plain
 from recipes import check_recipe
-from session import read, rows, spark
+
+from engines.spark.session import read, rows, spark
 
 TYPES = """
     SELECT id, id = 1 AS flag, tinyint(id) AS tiny, float(id / 3) AS ratio,

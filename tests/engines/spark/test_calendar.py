@@ -4,7 +4,8 @@ import json
 
 import pytest
 from harness import run_plain
-from session import read, rows, spark
+
+from engines.spark.session import read, rows, spark
 
 
 @pytest.mark.parametrize(
