@@ -51,7 +51,7 @@ func Parse(text string) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := translator{named: map[string]*avro.SchemaNode{}}
+	var t translator
 	root, how, err := t.field("", compiled.Root(), "", 0)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func Parse(text string) (*Schema, error) {
 }
 
 type translator struct {
-	named  map[string]*avro.SchemaNode
+	names  Names
 	fields int // counts each use of a named type again, since a short schema can expand to very many fields
 }
 
@@ -86,7 +86,7 @@ func (t *translator) field(name string, node *avro.SchemaNode, namespace string,
 		}
 		node = &node.Branches[how.valueBranch]
 	}
-	node = t.resolve(node, namespace)
+	node = t.names.Resolve(node, namespace)
 	how.kind, how.size, how.symbols = node.Type, node.Size, node.Symbols
 	var members []avro.SchemaField
 	switch {
@@ -124,15 +124,21 @@ func (t *translator) field(name string, node *avro.SchemaNode, namespace string,
 	return f, how, nil
 }
 
-// resolve records the definition of a named type, or looks up a reference to one.
-func (t *translator) resolve(node *avro.SchemaNode, namespace string) *avro.SchemaNode {
+// Names holds the named types that a walk of a schema has met so far. Its zero value is empty.
+type Names struct{ named map[string]*avro.SchemaNode }
+
+// Resolve records the definition of a named type, or looks up a reference to one.
+func (n *Names) Resolve(node *avro.SchemaNode, namespace string) *avro.SchemaNode {
 	switch node.Type {
 	case "record", "enum", "fixed":
-		t.named[fullName(node.Name, node.Namespace)] = node
+		if n.named == nil {
+			n.named = map[string]*avro.SchemaNode{}
+		}
+		n.named[fullName(node.Name, node.Namespace)] = node
 	case "null", "boolean", "int", "long", "float", "double", "bytes", "string", "array", "map":
 	default:
 		for _, name := range []string{fullName(node.Type, namespace), node.Type} {
-			if found := t.named[name]; found != nil {
+			if found := n.named[name]; found != nil {
 				return found
 			}
 		}
