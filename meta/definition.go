@@ -2,6 +2,7 @@ package meta
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"lakefs-mount/internal/column/convert"
@@ -18,6 +19,9 @@ type Definition struct {
 	Key          []int32           `json:"key,omitempty"`
 	Precombine   []int32           `json:"precombine,omitempty"`
 	Options      map[string]string `json:"options,omitempty"`
+	// Properties and Comments, by field id, are what engines have set through the catalog. They mean nothing to the lake.
+	Properties map[string]string `json:"properties,omitempty"`
+	Comments   map[int32]string  `json:"comments,omitempty"`
 
 	// Conversions lists the type changes that rewrote the files, each with its version and its fields before and after.
 	Conversions convert.History `json:"conversions,omitempty"`
@@ -80,6 +84,11 @@ func IdentityPartitioning(columns []int32) (fields []PartitionField) {
 		fields = append(fields, PartitionField{id, identityTransform})
 	}
 	return fields
+}
+
+// SameAnnotations reports whether two definitions have the same properties and comments.
+func (d Definition) SameAnnotations(other Definition) bool {
+	return maps.Equal(d.Properties, other.Properties) && maps.Equal(d.Comments, other.Comments)
 }
 
 // PartitionColumns returns the field ids of the columns that the table is partitioned by.

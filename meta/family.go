@@ -39,6 +39,12 @@ func (tx *Tx) TableByID(id string) (_ Table, found bool, _ error) {
 	return Table{}, false, err
 }
 
+// UsesID reports whether a table has an id, or descends from a table that had it, or keeps its objects under it.
+func (tx *Tx) UsesID(id string) (bool, error) {
+	tables, freed, err := tx.tablesWith(id)
+	return len(tables)+len(freed) > 0, err
+}
+
 // Current is TableByID for an earlier entry of the table. It searches only if the table has lost that name.
 func (tx *Tx) Current(was Table) (_ Table, found bool, _ error) {
 	if t, _, err := find[Table](tx, was.nameKey()); t.ID == was.ID || err != nil {

@@ -16,6 +16,8 @@ const (
 	FamilyLock = "family"
 	// MirrorLock follows a storage id. Whatever generates or deletes a family's Iceberg files holds it, and takes no other lock meanwhile.
 	MirrorLock = ".mirror"
+	// CatalogLock follows a table's id. An engine's commit holds it from start to end, and takes it before any other lock.
+	CatalogLock = ".catalog"
 	// WriteOutLock follows a storage id. It is taken last, by a table that writes out its family's inline objects.
 	WriteOutLock   = ".inline"
 	CompactionLock = ".compaction" // follows a table's id

@@ -93,6 +93,18 @@ func (op Create) destination(ctx context.Context, l *loader) (dest input.Destina
 	return dest, nil
 }
 
+// Definition returns the first definition of a table whose Schema is all declared.
+func (op Create) Definition() (meta.Definition, error) {
+	if err := cmp.Or(op.Schema.Validate(), op.Check()); err != nil {
+		return meta.Definition{}, err
+	}
+	d, err := op.define(op.Schema)
+	if err == nil {
+		markPrecombine(d, op.Schema)
+	}
+	return d, err
+}
+
 // define returns the first definition of a table that has a schema.
 func (op Create) define(s schema.Schema) (d meta.Definition, err error) {
 	d.Schema.Fields = evolve.Numbered(s.Fields, &d.LastFieldID)

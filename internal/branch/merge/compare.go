@@ -74,7 +74,7 @@ func (m *merger) differ(ctx context.Context, older, newer *version) (bool, error
 		return false, err
 	}
 	if older.commit.Rows != newer.commit.Rows || len(align(older, newer, nil).Changes) > 0 ||
-		!maps.Equal(lake.OptionsOf(older.definition), lake.OptionsOf(newer.definition)) {
+		!maps.Equal(lake.OptionsOf(older.definition), lake.OptionsOf(newer.definition)) || !older.definition.SameAnnotations(newer.definition) {
 		return true, nil
 	}
 	d, err := m.compare(ctx, older, newer, nil)

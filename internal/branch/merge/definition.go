@@ -3,6 +3,7 @@ package merge
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"lakefs-mount/internal/branch/merge/threeway"
@@ -12,6 +13,7 @@ import (
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
@@ -177,6 +179,33 @@ func (c *columns) mergeOptions() (options map[string]string, steps []string) {
 		}
 	}
 	return options, steps
+}
+
+// mergeAnnotations gives a definition the merged properties and comments.
+func (c *columns) mergeAnnotations(d *meta.Definition) {
+	base, source, target := c.definitions[baseSide], c.definitions[sourceSide], c.definitions[targetSide]
+	d.Properties = mergeTexts(base.Properties, source.Properties, target.Properties, c.prefer)
+	d.Comments = mergeTexts(base.Comments, source.Comments, target.Comments, c.prefer)
+}
+
+// mergeTexts merges texts that no row depends on, so two edits of one text are no conflict: the target's stays unless the source is preferred.
+func mergeTexts[K comparable](base, source, target map[K]string, prefer threeway.Preference) map[K]string {
+	merged := map[K]string{}
+	for _, side := range []map[K]string{source, target} {
+		for k := range side {
+			text := target[k]
+			if source[k] != base[k] && (text == base[k] || prefer == threeway.Source) {
+				text = source[k]
+			}
+			if text != "" {
+				merged[k] = text
+			}
+		}
+	}
+	if maps.Equal(merged, target) {
+		return target
+	}
+	return merged
 }
 
 // positionOf returns the position of the merged column that a field is, or is part of.

@@ -223,6 +223,9 @@ func (t *tableMerge) define(ctx context.Context) (e write.Effect, err error) {
 	d := &e.Definition
 	options, settings := t.mergeOptions()
 	d.Schema, d.LastFieldID, d.Twins, d.Options = t.merged(), lastID, t.twins, options
+	if t.mergeAnnotations(d); !d.SameAnnotations(t.definitions[targetSide]) {
+		settings = append(settings, "set properties or comments")
+	}
 	for f := range t.all() {
 		if f.Required && t.mayMisfit(f, targetSide) { // changes/ shows a null for the value that did not fit
 			d.OnceNull = append(slices.Clip(d.OnceNull), f.ID)
