@@ -13,7 +13,6 @@ import (
 )
 
 var (
-	requestTime   = metrics.NewHistogram("request_duration_seconds", "Requests from the kernel, by the time to work out their answers.", "operation")
 	requestErrors = metrics.NewCounter("request_errors_total", "Requests that were answered with an error.", "operation", "errno")
 	readBytes     = metrics.NewCounter("read_bytes_total", "Bytes that this process served, so not those of passthrough or of the kernel's cache.")
 	writtenBytes  = metrics.NewCounter("written_bytes_total", "Bytes that were written to files in write/.")
@@ -42,7 +41,7 @@ type request struct {
 func begin(operation string) request { return request{operation, time.Now()} }
 
 func (r request) end(status fuse.Status) fuse.Status {
-	requestTime.Since(r.start, r.operation)
+	metrics.RequestTime.Since(r.start, r.operation)
 	if !status.Ok() {
 		requestErrors.Add(1, r.operation, cmp.Or(unix.ErrnoName(syscall.Errno(status)), "unknown"))
 	}

@@ -19,6 +19,8 @@ var ErrUnmerged = errors.New("unmerged commits")
 type Delete struct {
 	Name  string
 	Force bool // delete it even if it has unmerged commits
+	// Check, if set, sees the branch in the transaction that would delete it, and may refuse.
+	Check func(Info) error
 }
 
 // Run commits the operation.
@@ -41,6 +43,11 @@ func (op Delete) Run(ctx context.Context, l *lake.Lake) (info Info, err error) {
 		} else if info.Unmerged > 0 && !op.Force {
 			return lake.Errorf(ErrUnmerged, "the branch %q has %s; merge it first, or delete it with --force",
 				b.Name, english.Plural(int(info.Unmerged), "unmerged commit", ""))
+		}
+		if op.Check != nil {
+			if err := op.Check(info); err != nil {
+				return err
+			}
 		}
 		return tx.ReplaceBranch(b, deleted)
 	})

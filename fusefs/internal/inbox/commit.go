@@ -15,6 +15,7 @@ import (
 
 	"lakefs-mount/fusefs/internal/caller"
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/base/metrics"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/versions"
 )
@@ -23,7 +24,7 @@ import (
 func (s *submission) commit(request context.Context, who caller.Caller) error {
 	ctx, cancel := who.UntilKilled(request)
 	defer cancel()
-	defer commitTime.Since(time.Now(), s.destination.folder())
+	defer metrics.CommitTime.Since(time.Now(), s.destination.folder())
 	result, err := s.write(ctx, who)
 	switch {
 	case err == nil:
@@ -37,11 +38,11 @@ func (s *submission) commit(request context.Context, who caller.Caller) error {
 		return s.reject(ErrRefused, err)
 	}
 	s.discard()
-	outcome, text := outcomeCommitted, result.Summary()+", by "+result.User
+	outcome, text := metrics.Committed, result.Summary()+", by "+result.User
 	if result.Repeated {
-		outcome, text = outcomeUnchanged, fmt.Sprintf("repeated, so nothing was changed; transaction %s had made %s", result.TxnID, result.Summary())
+		outcome, text = metrics.Unchanged, fmt.Sprintf("repeated, so nothing was changed; transaction %s had made %s", result.TxnID, result.Summary())
 	} else if result.Unchanged {
-		outcome, text = outcomeUnchanged, result.Summary()+"; no row was touched, so there is no new version"
+		outcome, text = metrics.Unchanged, result.Summary()+"; no row was touched, so there is no new version"
 	}
 	s.count(outcome)
 	s.inbox.log(fmt.Sprintf("%s: %s", s.destination, text))

@@ -19,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	"lakefs-mount/internal/base/metrics"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage/retry"
@@ -62,7 +63,7 @@ func Open(lake *versions.Lake, log func(text string)) (*Inbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	showOutcomes()
+	metrics.ShowCommits(appendFolder, upsertFolder, deleteFolder, overwriteFolder)
 	return &Inbox{
 		lake: lake, disk: &disk{root}, log: log, opened: time.Now(), uploads: map[*Upload]bool{},
 		names: privateNames{byLocation: map[string][]*privateName{}},

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/base/metrics"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/storage/localfs"
 )
@@ -45,9 +46,9 @@ func advice(reason string) (text string) {
 func (s *submission) reject(kind, reason error) error {
 	defer s.inbox.noteInputs(s.destination.Table.ID())
 	if errors.Is(kind, ErrRefused) {
-		s.count(outcomeRefused)
+		s.count(metrics.Refused)
 	} else {
-		s.count(outcomeFailed)
+		s.count(metrics.Failed)
 	}
 	text := base.EscapeControls(reason.Error(), "\n") + "\n"
 	kept, err := s.keep([]byte(text + advice(text)))
@@ -142,7 +143,7 @@ var (
 
 // refuseOverwrite refuses an input before taking any of it, so that its writer still has it. Only the reason goes to rejected/.
 func (b *Inbox) refuseOverwrite(destination Place, reason error) error {
-	outcomes.Add(1, overwriteFolder, outcomeRefused)
+	metrics.Commits.Add(1, overwriteFolder, metrics.Refused)
 	kept, _, err := b.reserve(destination, []byte(reason.Error()+"\n"+overwriteAdvice))
 	if err != nil {
 		return b.explain(ErrForbidden, destination, fmt.Errorf("%w; fill a folder in staging/, and move that", reason))

@@ -10,6 +10,7 @@ import (
 	"path"
 
 	"lakefs-mount/fusefs/internal/caller"
+	"lakefs-mount/internal/base/metrics"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/storage/localfs"
 )
@@ -88,7 +89,7 @@ func (s *submission) giveBack(reason error) error {
 	if !s.moveBack() {
 		return s.reject(ErrFailed, reason)
 	}
-	s.count(outcomeFailed)
+	s.count(metrics.Failed)
 	return s.inbox.explain(ErrFailed, s.destination, fmt.Errorf("%w; nothing was committed, and it is back where it was", reason))
 }
 
@@ -186,3 +187,5 @@ func (s *submission) move(from Place, continuing *Upload) error {
 	b.moveUploads(from, Place{Table: from.Table, Path: removed})
 	return nil
 }
+
+func (s *submission) count(outcome string) { metrics.Commits.Add(1, s.destination.folder(), outcome) }

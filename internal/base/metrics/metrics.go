@@ -1,4 +1,4 @@
-// Package metrics declares the mount's metrics and serves them to Prometheus.
+// Package metrics declares the metrics of the mount and the catalog, and serves them to Prometheus.
 //
 // A package declares its metrics as variables, and passes the label values, in order, with each use. Those
 // values must be constants from a small set. Counters and histograms do nothing until Listen is called.

@@ -5,31 +5,19 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/netip"
 	"os"
 	"runtime"
-	"strings"
 	"syscall"
 	"time"
 
 	vm "github.com/VictoriaMetrics/metrics"
+
+	"lakefs-mount/internal/base/listen"
 )
 
 var buildInfo = NewGauge("build_info", "Always 1, with the release as a label.", "version", "goversion")
-
-// ParseAddress reads PORT, :PORT, localhost:PORT or IP:PORT. All forms but the last mean the loopback interface.
-func ParseAddress(text string) (address netip.AddrPort, ok bool) {
-	if !strings.Contains(text, ":") {
-		text = ":" + text
-	}
-	if host, port, _ := strings.Cut(text, ":"); host == "" || host == "localhost" {
-		text = "127.0.0.1:" + port
-	}
-	address, err := netip.ParseAddrPort(text)
-	return address, err == nil
-}
 
 // Server answers GET /metrics, and nothing else.
 type Server struct {
@@ -40,15 +28,8 @@ type Server struct {
 
 // Listen turns counting on, and serves the metrics until Close.
 func Listen(address netip.AddrPort, release string) (*Server, error) {
-	network := "tcp"
-	if address.Addr().Is4() { // or 0.0.0.0 would open IPv6 too
-		network = "tcp4"
-	}
-	listener, err := net.ListenTCP(network, net.TCPAddrFromAddrPort(address))
+	listener, err := listen.TCP(address)
 	if err != nil {
-		if call, isCall := errors.AsType[*os.SyscallError](err); isCall {
-			err = call.Err
-		}
 		return nil, fmt.Errorf("cannot serve metrics at %s: %w", address, err)
 	}
 	enabled.Store(true)

@@ -148,17 +148,29 @@ func Fill(file *os.File, fill func(io.Writer) error) error {
 
 // WriteIn atomically creates a durable file with the lake's access. It fails with fs.ErrExist if the path is taken.
 func WriteIn(lake Lake, path string, content []byte) error {
-	return writeFile(lake, path, content, RenameNew)
+	return writeFile(lake.Create, path, content, RenameNew)
 }
 
 // ReplaceIn is WriteIn for a path that may be taken.
 func ReplaceIn(lake Lake, path string, content []byte) error {
-	return writeFile(lake, path, content, os.Rename)
+	return writeFile(lake.Create, path, content, os.Rename)
 }
 
-func writeFile(lake Lake, path string, content []byte, rename func(from, to string) error) error {
+// WritePrivate is WriteIn for a file of mode 0600. If root writes it, it belongs to the lake's owner.
+func WritePrivate(lake Lake, path string, content []byte) error {
+	return writeFile(func(path string, flag int) (*os.File, error) {
+		file, err := os.OpenFile(path, flag|os.O_CREATE|os.O_EXCL, PrivateFile)
+		if a, _, accessErr := lake.Access(); err == nil && accessErr == nil {
+			a.mode = PrivateFile
+			a.Apply(file)
+		}
+		return file, err
+	}, path, content, RenameNew)
+}
+
+func writeFile(create func(path string, flag int) (*os.File, error), path string, content []byte, rename func(from, to string) error) error {
 	temporary := TemporaryPath(filepath.Dir(path))
-	file, err := lake.Create(temporary, os.O_WRONLY)
+	file, err := create(temporary, os.O_WRONLY)
 	if err != nil {
 		return err
 	}
