@@ -53,7 +53,7 @@ type VacuumOptions struct {
 
 // VacuumResult is what vacuum did to one table.
 type VacuumResult struct {
-	Table   string `json:"table"`             // empty for the files of creates that never committed
+	Table   string `json:"table"`             // empty for the files of creates and of engines that never committed
 	Branch  string `json:"branch,omitempty"`  // empty for main
 	Dropped bool   `json:"dropped,omitempty"` // or on a deleted branch that vacuum has freed
 	Removed int64  `json:"removed"`           // versions

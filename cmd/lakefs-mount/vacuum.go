@@ -20,7 +20,7 @@ func vacuumCommand() *cobra.Command {
 		options.Retain = &retain
 		return err
 	})
-	cmd.Flags().Func("grace", "keep files that no version has had for this `TIME` (default the time to retain; with servers, at least 1d)", func(text string) error {
+	cmd.Flags().Func("grace", "keep files that no version has had for this `TIME` (default the time to retain; with servers or engines, at least 1d)", func(text string) error {
 		grace, err := versions.ParseRetention(text)
 		options.Grace = &grace
 		return err
@@ -68,7 +68,7 @@ func describeVacuum(r versions.VacuumResult) string {
 		line += fmt.Sprintf(" (%d being read)", r.InUse)
 	}
 	if line += ", "; r.Table == "" {
-		line = "creates that never committed: "
+		line = "writes that never committed: "
 		if r.Dropped {
 			line = "tables that an earlier vacuum freed: "
 		}

@@ -25,9 +25,9 @@ type VacuumOptions struct {
 	Notice func(text string)
 }
 
-// leastSharedGrace is the least default for VacuumOptions.Grace in a lake on servers. There, files that the metadata does
-// not know may belong to another copy of the metadata.
-const leastSharedGrace = 24 * time.Hour
+// leastUnleasedGrace is the least default for VacuumOptions.Grace where a writer may hold no lease: in a table's location, and
+// in a lake on servers, where files that the metadata does not know may belong to another copy of the metadata.
+const leastUnleasedGrace = 24 * time.Hour
 
 // VacuumResult is documented as versions.VacuumResult.
 type VacuumResult struct {
@@ -43,9 +43,9 @@ type VacuumResult struct {
 	DryRun  bool   `json:"dry_run,omitempty"`
 }
 
-// with completes a result with the outcome of deleting files.
+// with adds the outcome of deleting files to a result.
 func (r VacuumResult) with(freed inventory.Freed, err error) (VacuumResult, error) {
-	r.Files, r.Bytes, r.Spared = freed.Files, freed.Bytes, freed.Spared
+	r.Files, r.Bytes, r.Spared = r.Files+freed.Files, r.Bytes+freed.Bytes, r.Spared+freed.Spared
 	return r, err
 }
 
@@ -97,8 +97,10 @@ func VacuumTable(ctx context.Context, t *lake.Table, options VacuumOptions) (Vac
 		if len(results) == 0 {
 			return VacuumResult{}, cmp.Or(err, t.Lake.NoTable(t.Name))
 		}
-		results[0].Branch = t.Lake.Branch
-		return results[0], err
+		if results[0].Branch = t.Lake.Branch; err != nil {
+			return results[0], err
+		}
+		return results[0].with(v.freeLocations(ctx, func(id string) bool { return id == entry.ID }))
 	})
 }
 
@@ -131,6 +133,8 @@ func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) ([]VacuumR
 			note(v.removePoints(ctx))
 		}
 		orphans, err := VacuumResult{DryRun: options.DryRun}.with(v.FreeFailedCreates(ctx, scope.graceSince))
+		note(err)
+		orphans, err = orphans.with(v.freeLocations(ctx, func(id string) bool { return !scope.others[id] }))
 		note(err, orphans)
 		return results, errors.Join(failures, ctx.Err())
 	})
@@ -140,6 +144,7 @@ func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) ([]VacuumR
 type scope struct {
 	order      []string                // the storage ids
 	tables     map[string][]meta.Table // by storage id, without the freed ones
+	others     map[string]bool         // the ids of the tables of other branches
 	deleted    []meta.Branch
 	graceSince time.Time
 }
@@ -152,14 +157,14 @@ func (v *vacuum) readScope(tx *meta.Tx) (s scope, err error) {
 	if err = cmp.Or(err, tablesErr, droppedErr, branchesErr); err != nil {
 		return s, err
 	}
-	s.tables, v.branchNames = map[string][]meta.Table{}, map[string]string{}
+	s.tables, s.others, v.branchNames = map[string][]meta.Table{}, map[string]bool{}, map[string]string{}
 	for _, b := range branches[1:] {
 		if v.branchNames[b.ID] = b.Name; b.Deleted != 0 && v.Lake.IsWhole() {
 			s.deleted = append(s.deleted, b)
 		}
 	}
 	add := func(t meta.Table, members ...meta.Table) {
-		if v.Lake.IsWhole() || t.Branch == own.ID {
+		if s.others[t.ID] = !v.Lake.IsWhole() && t.Branch != own.ID; !s.others[t.ID] {
 			if _, isKnown := s.tables[t.StorageID]; !isKnown {
 				s.order = append(s.order, t.StorageID)
 			}
@@ -172,7 +177,7 @@ func (v *vacuum) readScope(tx *meta.Tx) (s scope, err error) {
 	for _, d := range dropped { // the vacuum that freed one may have been interrupted
 		add(d.Table)
 	}
-	s.graceSince, err = v.graceCutoff(tx, v.retention())
+	s.graceSince, err = v.graceCutoff(tx, v.retention(), v.Lake.Settings.HasServers())
 	return s, err
 }
 
@@ -200,6 +205,21 @@ func (v *vacuum) family(ctx context.Context, storageID string, tables []meta.Tab
 		return nil, err
 	}
 	return results, nil
+}
+
+// freeLocations deletes what engines have left in the locations of some tables, by id, before the grace period.
+func (v *vacuum) freeLocations(ctx context.Context, isWanted func(id string) bool) (freed inventory.Freed, err error) {
+	ids, err := inventory.Locations(ctx, v.Lake.Store)
+	if err != nil || len(ids) == 0 {
+		return freed, err
+	}
+	cutoff, err := meta.Query(ctx, v.DB, func(tx *meta.Tx) (time.Time, error) { return v.graceCutoff(tx, v.retention(), true) })
+	for i := 0; i < len(ids) && err == nil; i++ {
+		if isWanted(ids[i]) {
+			err = v.FreeLocation(ctx, ids[i], cutoff, &freed)
+		}
+	}
+	return freed, err
 }
 
 // removePoints removes the points that are not pinned. Those within the retained time stay, as a branch that is made from a

@@ -34,7 +34,7 @@ func (v *vacuum) cutoffs(tx *meta.Tx, entry meta.Table) (c cutoffs, err error) {
 		c.history, err = ago(tx, retain)
 	}
 	if err == nil {
-		c.orphans, err = v.graceCutoff(tx, retain)
+		c.orphans, err = v.graceCutoff(tx, retain, v.Lake.Settings.HasServers())
 	}
 	if err != nil || d.Options[lake.TombstonesOption] == "" {
 		return c, err
@@ -45,9 +45,9 @@ func (v *vacuum) cutoffs(tx *meta.Tx, entry meta.Table) (c cutoffs, err error) {
 	return c, err
 }
 
-func (v *vacuum) graceCutoff(tx *meta.Tx, retain time.Duration) (time.Time, error) {
-	if v.Lake.Settings.HasServers() {
-		retain = max(retain, leastSharedGrace)
+func (v *vacuum) graceCutoff(tx *meta.Tx, retain time.Duration, mayBeUnleased bool) (time.Time, error) {
+	if mayBeUnleased {
+		retain = max(retain, leastUnleasedGrace)
 	}
 	return ago(tx, *cmp.Or(v.options.Grace, &retain))
 }

@@ -42,21 +42,25 @@ func SizeOf(ctx context.Context, store Store, name string) (int64, error) {
 // Names returns the sorted names, from the root, of a folder's entries, including files that are still being written.
 // A missing folder has none.
 func Names(ctx context.Context, backend Backend, folder string) (names []string, err error) {
-	if uploader, ok := As[Uploader](backend); ok { // before the listing, which shows an upload that finishes meanwhile
-		if names, err = uploader.Unfinished(ctx, folder); err != nil {
-			return nil, err
-		}
+	uploads, err := Unfinished(ctx, backend, folder) // before the listing, which shows an upload that finishes meanwhile
+	if err != nil {
+		return nil, err
 	}
 	entries, err := backend.List(ctx, folder)
-	for _, entry := range entries {
-		names = append(names, entry.Name)
-	}
-	for i, name := range names {
-		child, _, _ := strings.Cut(name, "/")
-		names[i] = path.Join(folder, child)
+	for _, entry := range append(entries, uploads...) {
+		child, _, _ := strings.Cut(entry.Name, "/")
+		names = append(names, path.Join(folder, child))
 	}
 	slices.Sort(names)
 	return slices.Compact(names), localfs.IgnoreMissing(err)
+}
+
+// Unfinished is Uploader.Unfinished for any backend.
+func Unfinished(ctx context.Context, backend Backend, folder string) ([]Entry, error) {
+	if uploader, ok := As[Uploader](backend); ok {
+		return uploader.Unfinished(ctx, folder)
+	}
+	return nil, nil
 }
 
 // Written returns when each of a folder's entries was written, by its name from the root. It leaves out unfinished uploads.

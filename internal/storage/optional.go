@@ -33,8 +33,8 @@ type Flat interface {
 // Uploader is a backend on which a killed writer leaves an unfinished upload, which takes space but is not listed.
 // Aborting is best effort, since no reader sees an upload.
 type Uploader interface {
-	// Unfinished returns the names, relative to a folder, of the uploads at any depth in it. Deleting such a name aborts its upload.
-	Unfinished(ctx context.Context, folder string) ([]string, error)
+	// Unfinished returns the uploads at any depth in a folder. Modified is when one began, if the server says. Deleting such a name aborts its upload.
+	Unfinished(ctx context.Context, folder string) ([]Entry, error)
 	// AbortUploads aborts the uploads at any depth below the root whose names isAbandoned accepts.
 	AbortUploads(ctx context.Context, isAbandoned func(name string) bool)
 	// AbortUploadsOf aborts the uploads of one file.

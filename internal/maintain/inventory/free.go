@@ -131,16 +131,21 @@ func (s *Session) FreeUnneeded(ctx context.Context, storageID string, removed ma
 	return freed, err
 }
 
-// removeFreed removes the inputs and the locks of a freed table, and the entries that its forks do not need.
+// removeFreed removes the inputs, the location and the locks of a freed table, and the entries that its forks do not need.
 func (s *Session) removeFreed(ctx context.Context, t Table, family Family, needs Needs) error {
 	id := t.Entry.ID
 	s.DB.ForgetLock(id)
+	s.DB.ForgetLock(id + lake.CatalogLock)
 	if s.DB.ForgetLock(id + lake.CompactionLock); len(family.Tables) == 0 {
 		s.DB.ForgetLock(t.Entry.StorageID + lake.WriteOutLock)
+		s.DB.ForgetLock(t.Entry.StorageID + lake.MirrorLock)
 	}
 	err := os.RemoveAll(filepath.Join(s.Lake.Dir, lake.InboxFolder, id))
 	if err == nil {
 		err = s.Lake.NoteInputs(ctx, id)
+	}
+	if err == nil {
+		err = s.FreeLocation(ctx, id, NoGrace, new(Freed))
 	}
 	switch {
 	case err != nil:

@@ -61,6 +61,9 @@ func (f *family) run(ctx context.Context, ids []string) (write.Result, error) {
 		for i := 0; i < len(f.members) && err == nil; i++ {
 			f.members[i].eraseInputs(ctx)
 		}
+		if err == nil {
+			f.eraseLocations(ctx)
+		}
 		return result, err
 	})
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,21 +23,52 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/local"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/schema"
 )
 
-// inputReader reads one file that waits in write/, or was rejected, as far as it fits the table.
+// inputReader reads one file that has not been committed, as far as it fits the table.
 type inputReader struct {
-	job        *job
-	member     *member
-	pending    *storage.Pending
-	scratchDir string
-	text       *textio.Options
+	job     *job
+	member  *member
+	pending *storage.Pending
+	scratch localfs.SpillFolder
+	text    *textio.Options
 	// table is the columns that the file is read in. Untyped ones take the types of its values, as they would in a write.
 	table schema.Schema
+}
+
+// newInputReader returns a reader with the default text options. A column that a restore has made untyped again is untyped
+// there, although its history has values, because a file may still give it any type.
+func (m *member) newInputReader(ctx context.Context) (*inputReader, error) {
+	dir := m.job.txn.Table.Lake.ScratchDir() // on the inputs' filesystem, so that a cut file can replace one
+	if m.job.purger.options.DryRun {
+		dir = os.TempDir()
+	}
+	if err := localfs.MakeWritableFolder(dir); err != nil {
+		return nil, err
+	}
+	scratch, err := localfs.NewSpillFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	fields := slices.Clone(m.spanning.Schema.Fields)
+	for i, f := range fields {
+		if at := m.newest.Schema.Find(f.Name); at >= 0 && convert.HasUntyped(m.newest.Schema.Fields[at]) {
+			fields[i].Type, fields[i].Untyped = m.newest.Schema.Fields[at].Type, m.newest.Schema.Fields[at].Untyped
+		}
+	}
+	pending := storage.NewPending(ctx, local.Store(filepath.Join(scratch.Name(), "rows")), "input")
+	return &inputReader{job: m.job, member: m, pending: pending, scratch: scratch, text: new(textio.Options), table: schema.Schema{Fields: fields}}, nil
+}
+
+func (r *inputReader) close(ctx context.Context) {
+	r.pending.Discard(ctx)
+	r.scratch.Remove()
 }
 
 // inputRows is the rows of such a file, staged in one data file.
@@ -69,7 +102,7 @@ func (r *inputReader) read(ctx context.Context, spec input.Input) (*inputRows, e
 
 func (r *inputReader) readAs(ctx context.Context, spec input.Input, misfits schema.Schema) (*inputRows, error) {
 	rows := &inputRows{inputReader: r}
-	set, err := input.Open(ctx, []input.Input{spec}, input.Options{ScratchDir: r.scratchDir, NonData: &rows.leftOut, Notice: func(string) { rows.isPartlyRead = true }})
+	set, err := input.Open(ctx, []input.Input{spec}, input.Options{ScratchDir: r.scratch.Name(), NonData: &rows.leftOut, Notice: func(string) { rows.isPartlyRead = true }})
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +126,7 @@ func (r *inputReader) readAs(ctx context.Context, spec input.Input, misfits sche
 	if len(rows.columns()) == 0 {
 		return nil, errors.New("it has no columns")
 	}
-	options := stage.Options{Pending: r.pending, ScratchDir: r.scratchDir, Table: batch.NewLayout(schema.Schema{Fields: rows.columns()}), Sizes: r.job.txn.Table.Lake.Sizes}
+	options := stage.Options{Pending: r.pending, ScratchDir: r.scratch.Name(), Table: batch.NewLayout(schema.Schema{Fields: rows.columns()}), Sizes: r.job.txn.Table.Lake.Sizes}
 	options.Sizes.FileBytes = math.MaxInt64 // so a row's position is its number in the input
 	staged := stage.NewWriter(ctx, options)
 	dest := input.Destination{Layout: options.Table, OnlyBatches: true, Advise: func(string) string { return "" }}

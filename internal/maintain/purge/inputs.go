@@ -10,19 +10,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
-	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/input/unpack"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/local"
 	"lakefs-mount/internal/storage/localfs"
-	"lakefs-mount/schema"
 )
 
 // inputEraser erases a job's rows from the files that mounts keep for its table: files that wait, were rejected, or are in a submission.
@@ -208,14 +203,11 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 	case base == lake.OptionsName:
 		return true, nil
 	}
-	scratch, err := f.newScratch()
+	reader, err := f.member.newInputReader(ctx)
 	if err != nil {
 		return false, fmt.Errorf("cannot be searched (%w); mend that", err)
 	}
-	defer scratch.Remove()
-	reader := inputReader{job: f.job, member: f.member, pending: storage.NewPending(ctx, local.Store(filepath.Join(scratch.Name(), "rows")), "input"), scratchDir: scratch.Name()}
-	defer reader.pending.Discard(ctx)
-	reader.table = f.columns()
+	defer reader.close(ctx)
 	spec := input.Input{Dir: filepath.Join(f.dir, f.folder), Path: f.name}
 	var rows *inputRows
 	if reader.text, spec.Format, err = f.options(); err == nil {
@@ -224,30 +216,7 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 	if err != nil {
 		return false, f.giveUp(content, err)
 	}
-	return f.eraseMatching(ctx, rows, content, spec, scratch)
-}
-
-// columns returns the columns in which inputs are read. A column that a restore has made untyped again is untyped here,
-// although its history has values, because a file may still give it any type.
-func (in *inputEraser) columns() schema.Schema {
-	fields := slices.Clone(in.member.spanning.Schema.Fields)
-	for i, f := range fields {
-		if at := in.member.newest.Schema.Find(f.Name); at >= 0 && convert.HasUntyped(in.member.newest.Schema.Fields[at]) {
-			fields[i].Type, fields[i].Untyped = in.member.newest.Schema.Fields[at].Type, in.member.newest.Schema.Fields[at].Untyped
-		}
-	}
-	return schema.Schema{Fields: fields}
-}
-
-func (f *waitingFile) newScratch() (localfs.SpillFolder, error) {
-	dir := f.job.txn.Table.Lake.ScratchDir() // on the inputs' filesystem, so that a cut file can replace one
-	if f.dryRun {
-		dir = os.TempDir()
-	}
-	if err := localfs.MakeWritableFolder(dir); err != nil {
-		return localfs.SpillFolder{}, err
-	}
-	return localfs.NewSpillFolder(dir)
+	return f.eraseMatching(ctx, rows, content, spec)
 }
 
 // options returns how a write would read the file: by the table's options, and those of a _commit.json above it.
@@ -263,7 +232,7 @@ func (f *waitingFile) options() (_ *textio.Options, format string, err error) {
 	return text, given.Format, err
 }
 
-func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, content *io.SectionReader, spec input.Input, scratch localfs.SpillFolder) (isClear bool, err error) {
+func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, content *io.SectionReader, spec input.Input) (isClear bool, err error) {
 	matching, err := rows.matching(ctx)
 	if err != nil {
 		return false, f.giveUp(content, err)
@@ -282,8 +251,8 @@ func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, conten
 		return false, f.remove("all its rows match")
 	}
 	const cutFolder = "cut"
-	spec.Dir = filepath.Join(scratch.Name(), cutFolder)
-	rest, err := newReplacement(scratch, path.Join(cutFolder, spec.Path))
+	spec.Dir = filepath.Join(rows.scratch.Name(), cutFolder)
+	rest, err := newReplacement(rows.scratch, path.Join(cutFolder, spec.Path))
 	if err == nil {
 		defer rest.close()
 		err = rows.writeWithout(ctx, content, matching, rest.File, spec)

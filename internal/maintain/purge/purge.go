@@ -3,8 +3,8 @@
 // A purge has three steps. First it searches every kept object of the table's family, deleted rows included, and rewrites each
 // object that holds a purged row. The other rows keep their positions, so deletion vectors and index entries stay valid.
 // One commit then amends the history, so that no metadata entry names an old object. Second, it erases the rows from the
-// files that wait in the table's write/ folder. Third, it deletes the old objects, and clears the caches, the log and the
-// metadata's free pages. If that step is interrupted, the next purge or vacuum finishes it.
+// files that wait in the table's write/ folder or location. Third, it deletes the old objects and the catalog's generated files, and
+// clears the caches, the log and the metadata's free pages. If that step is interrupted, the next purge or vacuum finishes it.
 //
 // Each table of the family is searched in its own columns, under the names that the purged table gives them. A column that
 // only its relatives have is null. A stored row that is found in one table leaves all that share its file, so a merge finds

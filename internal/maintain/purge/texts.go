@@ -2,6 +2,7 @@ package purge
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,7 +41,18 @@ func (e *textEraser) eraseValues(c *meta.Commit) (had bool) {
 			c.Sources[i], had = blank, true
 		}
 	}
+	if c.Snapshot != nil {
+		mentions := len(c.Snapshot.Summary)
+		maps.DeleteFunc(c.Snapshot.Summary, func(key, value string) bool { return e.terms.areIn(key+" "+value) && !isProgressMark(key) })
+		had = had || len(c.Snapshot.Summary) < mentions
+	}
 	return e.erase(c.Time, &c.Message, &c.User) || had
+}
+
+// isProgressMark reports whether a key of a snapshot's summary tells a streaming job what it has committed. Its value is no
+// row's, even if it is the same number, and without it the job would commit rows again.
+func isProgressMark(key string) bool {
+	return strings.HasPrefix(key, "flink.") || strings.HasPrefix(key, "spark.sql.streaming.") || strings.HasPrefix(key, "kafka.connect.")
 }
 
 // eraseRecords erases the transaction records and the tags that are stored under an id of the family.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"maps"
 	"net/http"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
@@ -135,20 +135,21 @@ func entriesOf(page *sdk.ListObjectsV2Output, prefix string) (entries []storage.
 	return entries
 }
 
-func (b *backend) Unfinished(ctx context.Context, folder string) ([]string, error) {
+func (b *backend) Unfinished(ctx context.Context, folder string) (entries []storage.Entry, _ error) {
 	l := b.root.join(folder)
-	uploads, err := l.unfinished(ctx)
-	for name, ids := range uploads {
-		b.uploads.Store(l.join(name).key, ids)
+	all, err := l.unfinished(ctx)
+	for name, u := range all {
+		b.uploads.Store(l.join(name).key, u.ids)
+		entries = append(entries, storage.Entry{Name: name, Info: storage.Info{Modified: u.began}})
 	}
-	return slices.Collect(maps.Keys(uploads)), err
+	return entries, err
 }
 
 func (b *backend) AbortUploads(ctx context.Context, isAbandoned func(name string) bool) {
-	uploads, _ := b.root.unfinished(ctx)
-	for name, ids := range uploads {
-		for i := 0; i < len(ids) && isAbandoned(name); i++ {
-			_ = b.root.join(name).abort(ctx, ids[i])
+	all, _ := b.root.unfinished(ctx)
+	for name, u := range all {
+		for i := 0; i < len(u.ids) && isAbandoned(name); i++ {
+			_ = b.root.join(name).abort(ctx, u.ids[i])
 		}
 	}
 }
@@ -167,12 +168,18 @@ func (l location) abort(ctx context.Context, upload string) error {
 	})
 }
 
-// unfinished returns the ids of the multipart uploads at any depth in a folder, by their names in the folder.
+// fileUploads is the multipart uploads of one file.
+type fileUploads struct {
+	ids   []string
+	began time.Time // of the last, as a server lists them in that order
+}
+
+// unfinished returns the multipart uploads at any depth in a folder, by their names in the folder.
 // It finds none for a user who may not list them.
-func (l location) unfinished(ctx context.Context) (ids map[string][]string, err error) {
+func (l location) unfinished(ctx context.Context) (all map[string]fileUploads, err error) {
 	prefix := l.prefix()
 	input := sdk.ListMultipartUploadsInput{Bucket: &l.bucket, Prefix: &prefix}
-	ids = map[string][]string{}
+	all = map[string]fileUploads{}
 	for isLast := false; !isLast && err == nil; {
 		err = l.do(ctx, "list", func(c call) error {
 			page, err := c.ListMultipartUploads(c.ctx, &input, c.options)
@@ -189,12 +196,12 @@ func (l location) unfinished(ctx context.Context) (ids map[string][]string, err 
 			}
 			for _, upload := range page.Uploads {
 				if name, isIn := strings.CutPrefix(aws.ToString(upload.Key), prefix); isIn {
-					ids[name] = append(ids[name], aws.ToString(upload.UploadId))
+					all[name] = fileUploads{append(all[name].ids, aws.ToString(upload.UploadId)), aws.ToTime(upload.Initiated)}
 				}
 			}
 			input.KeyMarker, input.UploadIdMarker = page.NextKeyMarker, page.NextUploadIdMarker
 			return err
 		})
 	}
-	return ids, err
+	return all, err
 }
