@@ -25,6 +25,7 @@ class Refused(Exception):
 def pip(name: str, *requirements: str, tests: bool = True, dependencies: bool = True) -> Path:
     """Returns the Python of a virtual environment. With tests, it can also run pytest on our tests."""
     ours = (REPO / "tests/requirements.txt").read_text().split() if tests else []
+    ours = [each for each in ours if not each.startswith("pyiceberg")]  # which is an engine of its own
 
     def fill(folder: Path) -> None:
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
