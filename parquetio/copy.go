@@ -33,8 +33,18 @@ func newChunk(data []byte, dictionaryBytes int64, meta format.ColumnMetaData, st
 // CanCopy reports whether, by the footer, a leaf's chunk is fit for a table as it is: it has our physical type, and a codec and
 // encodings that all readers know.
 func (g *RowGroup) CanCopy(leaf int) bool {
+	return g.file.isPortable(g.index, leaf) && g.CanConvert(leaf)
+}
+
+// CanConvert reports whether ConvertChunk gives a leaf a codec that a table may have.
+func (g *RowGroup) CanConvert(leaf int) bool {
 	codec := g.file.chunk(g.index, leaf).Codec
-	return g.file.isPortable(g.index, leaf) && (codec == format.Snappy || codec == format.Zstd)
+	return g.file.physical[leaf].variant == nil && (codec == format.Snappy || codec == format.Zstd)
+}
+
+// ConvertChunk validates and converts a leaf page by page. It keeps the codec, and converts each entry of a dictionary once.
+func (g *RowGroup) ConvertChunk(spec *ChunkSpec) (*Chunk, error) {
+	return rewritePages(g.newPageReader(spec.Source), spec, false)
 }
 
 // isPortable reports whether a chunk has our physical type, common encodings, and a codec that we also write.

@@ -17,16 +17,25 @@ const (
 
 // Scan calls visit with the group's rows in order, in batches that are valid during the call.
 func (g *RowGroup) Scan(scratchDir string, visit func(*batch.Batch) error) error {
+	return g.ScanRows(scratchDir, nil, visit)
+}
+
+// ScanRows is like Scan, but reads only the rows in keep, which lists ascending ranges, or is nil for all rows.
+func (g *RowGroup) ScanRows(scratchDir string, keep []batch.Span, visit func(*batch.Batch) error) error {
 	leaves := make([]int, len(g.checkers))
 	for leaf := range leaves {
 		leaves[leaf] = leaf
 	}
-	return g.ScanLeaves(scratchDir, leaves, visit)
+	return g.scan(scratchDir, leaves, keep, visit)
 }
 
 // ScanLeaves is like Scan, but reads only the given leaves. The batch's other columns are empty.
 func (g *RowGroup) ScanLeaves(scratchDir string, leaves []int, visit func(*batch.Batch) error) error {
-	s, err := g.NewScanner(scratchDir, leaves, nil)
+	return g.scan(scratchDir, leaves, nil, visit)
+}
+
+func (g *RowGroup) scan(scratchDir string, leaves []int, keep []batch.Span, visit func(*batch.Batch) error) error {
+	s, err := g.NewScanner(scratchDir, leaves, keep)
 	if err != nil {
 		return err
 	}

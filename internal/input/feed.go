@@ -30,7 +30,10 @@ func (r *Reader) feed(ctx context.Context, dest Destination, start func(*file) S
 	if !r.hasColumns {
 		r.expected = dest.ExpectedColumns()
 	}
-	for _, f := range r.files {
+	ctx, ahead := r.prefetchObjects(ctx)
+	defer ahead.Close()
+	for i, f := range r.files {
+		ahead.Reach(i)
 		if err := r.feedFile(ctx, f, dest, start(f)); err != nil {
 			return err
 		}

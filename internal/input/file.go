@@ -18,6 +18,7 @@ type file struct {
 	spool    *os.File  // a temporary copy of a stream, which has no location
 	query    *Query    // set for an input that is a query
 	values   *goValues // set for an input of Go values
+	object   *Object   // set for an input in a store
 	size     int64
 	format   format
 	folders  []partitionValue
@@ -58,6 +59,9 @@ func (f *file) with(ctx context.Context, use func(*io.SectionReader) error) erro
 }
 
 func (f *file) read(ctx context.Context, use func(*io.SectionReader) error) error {
+	if f.object != nil {
+		return f.object.read(ctx, use)
+	}
 	opened := f.spool
 	if opened == nil {
 		var err error
@@ -75,7 +79,7 @@ func (f *file) read(ctx context.Context, use func(*io.SectionReader) error) erro
 
 type interruptible struct {
 	ctx  context.Context
-	file *os.File
+	file io.ReaderAt
 }
 
 func (r interruptible) ReadAt(buffer []byte, offset int64) (int, error) {

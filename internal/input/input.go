@@ -30,7 +30,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Input is one input of a write, as the user gave it: a path, a stream, a query or Go values.
+// Input is one input of a write, as the user gave it: a path, a stream, a query, Go values or an object.
 type Input struct {
 	Path   string    // a file or folder; for the other kinds of input, only a name for messages
 	Reader io.Reader // a stream
@@ -38,6 +38,7 @@ type Input struct {
 	Dir    string    // if set, the folder that Path is relative to
 	Query  *Query
 	Values *govalue.Rows
+	Object *Object
 }
 
 // Query computes rows in the table's own columns. It may be run more than once.

@@ -39,6 +39,9 @@ func (r *Reader) add(ctx context.Context, in Input) error {
 	case in.Values != nil:
 		r.files = append(r.files, &file{name: in.Path, values: &goValues{rows: in.Values}})
 		return nil
+	case in.Object != nil:
+		r.files = append(r.files, &file{name: in.Path, object: in.Object, format: format{name: Parquet, feed: (*Reader).feedObject}})
+		return nil
 	case in.Reader != nil:
 		return r.addStream(ctx, in)
 	}

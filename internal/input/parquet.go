@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -40,12 +41,19 @@ func (r *Reader) feedParquet(_ context.Context, f *file, data *io.SectionReader,
 		}
 	}
 	next := rowGroup{input: batch.NewLayout(input), index: columns.ranged, dest: dest, scratchDir: r.options.ScratchDir}
+	return r.feedGroups(f, parquet, next, options, sink)
+}
+
+// feedGroups sends a file's row groups to the sink. next has what they all share.
+func (r *Reader) feedGroups(f *file, parquet *parquetio.File, next rowGroup, options convert.Options, sink Sink) error {
 	if err := next.makePlans(options); err != nil {
 		return err
 	}
 	for i := range parquet.NumRowGroups() {
 		g := next
-		g.RowGroup = parquet.RowGroup(i)
+		if g.RowGroup, g.number = parquet.RowGroup(i), i; f.object != nil {
+			g.kept = f.object.keptRows(g.rowsBefore, g.Rows())
+		}
 		if err := g.feed(f, sink); err != nil {
 			return err
 		}
@@ -66,6 +74,11 @@ type rowGroup struct {
 	absent     []bool // marks the batch columns that the file lacks
 	rowsBefore int64
 	scratchDir string
+
+	number int          // in its file
+	kept   []batch.Span // the rows to read, or nil for all
+	// reopen is set for an Object. It calls use with a row group that reads the file afresh, so that any goroutine may do so later.
+	reopen func(number int, use func(*parquetio.RowGroup) error) error
 }
 
 func (g *rowGroup) makePlans(options convert.Options) (err error) {
@@ -113,17 +126,34 @@ func (g *rowGroup) feed(f *file, sink Sink) error {
 	case len(parts) > 1:
 		return g.feedParts(f, sink, partition, parts)
 	}
-	if err := g.Load(); err != nil { // so that the next file can be opened meanwhile
-		return err
+	if g.reopen == nil {
+		if err := g.Load(); err != nil { // so that the next file can be opened meanwhile
+			return err
+		}
 	}
 	return fromSink(sink.AddGroup(partition, g.Rows(), []parquetio.Part{{Weight: parts[0].weight(), Encode: func() ([]*parquetio.Chunk, error) {
-		defer g.Unload()
-		chunks, err := g.chunks(parts[0])
-		if err == nil {
-			err = g.CheckRowSizes(g.scratchDir)
-		}
+		chunks, err := g.wholeChunks(parts[0])
 		return chunks, f.wrapError(err)
 	}}}))
+}
+
+// wholeChunks returns the chunks of a group that has one part. An Object's group is read only now, so that the reads go side by side.
+func (g rowGroup) wholeChunks(p part) ([]*parquetio.Chunk, error) {
+	if g.reopen != nil {
+		err := g.reopen(g.number, func(again *parquetio.RowGroup) error {
+			g.RowGroup = again
+			return again.Load()
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	defer g.Unload()
+	chunks, err := g.chunks(p)
+	if err == nil {
+		err = g.CheckRowSizes(g.scratchDir)
+	}
+	return chunks, err
 }
 
 // feedParts passes on a group whose parts are each read just before they are encoded.
@@ -148,7 +178,7 @@ func (g *rowGroup) feedParts(f *file, sink Sink, partition [][]byte, planned []p
 
 func (g *rowGroup) stream(sink Sink) error {
 	rowsBefore, absent := g.rowsBefore, make([][]batch.Span, len(g.absent))
-	return g.Scan(g.scratchDir, func(in *batch.Batch) error {
+	return g.ScanRows(g.scratchDir, g.kept, func(in *batch.Batch) error {
 		if g.index != nil {
 			in = &batch.Batch{Rows: in.Rows, Columns: append(slices.Clip(in.Columns), g.indexColumn(rowsBefore, in.Rows))}
 		}
@@ -246,6 +276,14 @@ func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {
 		}
 	}
 	dest := &g.dest.Layout.Leaves[leaf]
+	if rule := &g.plan[leaf]; g.convertsByPage(rule) {
+		apply := func(in *batch.Column) (batch.Column, error) { return rule.Apply(in, 0, 0) }
+		converted, err := g.ConvertChunk(&parquetio.ChunkSpec{Source: rule.Source, Leaf: dest, Convert: apply})
+		if errors.As(err, new(*convert.RowError)) { // its row number is wrong
+			err = cmp.Or(g.pages(leaf, func(*batch.Column) error { return nil }), err)
+		}
+		return converted, err
+	}
 	column := dest.NewColumn()
 	err := g.pages(leaf, func(page *batch.Column) error {
 		if len(column.Data)+page.Bytes() > 2*maxCopiedChunkBytes {

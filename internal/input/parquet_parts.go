@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
 )
 
 // An input row group takes one of two paths. If it is within these bounds and in one partition, it stays whole,
@@ -45,7 +46,7 @@ func (p *part) fits() bool {
 func (g *rowGroup) planParts() []part {
 	rows, stored := g.Rows(), g.storedBytes()
 	isWide := stored > maxHeldBytes
-	if g.plan == nil || rows == 0 || rows < minWholeRows && stored < minWholeBytes || rows > maxWholeRows ||
+	if g.plan == nil || g.kept != nil || rows == 0 || rows < minWholeRows && stored < minWholeBytes || rows > maxWholeRows ||
 		isWide && stored > min(maxWideBytes, maxWideBytesPerLeaf*int64(len(g.plan))) {
 		return nil
 	}
@@ -80,11 +81,13 @@ func (g *rowGroup) addTo(p *part, column *batch.Node) bool {
 			p.encoded += madeBytesPerRow * g.Rows()
 			continue
 		}
-		switch _, decoded := g.Size(rule.Source); {
+		switch stored, decoded := g.Size(rule.Source); {
 		case rule.Verbatim() && g.CanCopy(rule.Source):
 			if p.largest = max(p.largest, decoded); g.CopyDecompresses(rule.Source) {
 				p.expanded += decoded
 			}
+		case g.convertsByPage(&rule):
+			p.largest, p.expanded = max(p.largest, decoded), p.expanded+stored
 		case batch.Width(&g.input.Leaves[rule.Source].Field.Type) == 0:
 			return false // the footer does not give the size of strings once their dictionary is expanded
 		default:
@@ -93,6 +96,12 @@ func (g *rowGroup) addTo(p *part, column *batch.Node) bool {
 	}
 	p.end = column.End
 	return true
+}
+
+// convertsByPage reports whether a chunk that cannot be copied is converted page by page, with its dictionary and its codec. An engine
+// knows only the types that Iceberg has, so every one of its files may have such a chunk.
+func (g *rowGroup) convertsByPage(rule *convert.Rule) bool {
+	return g.reopen != nil && rule.Source >= 0 && !rule.ShapeOnly && g.CanConvert(rule.Source)
 }
 
 // sources returns the file's leaves that the table's leaves [first, end) are made from.

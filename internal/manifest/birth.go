@@ -21,6 +21,8 @@ const (
 	SelectedRows
 	WrittenPartitions
 	AllRows
+	// UnknownRows is for an engine's UPDATE or MERGE, which does not say which new row stands for which removed one.
+	UnknownRows
 )
 
 // FirstBirth returns the birth of a file that has no Tracking. A file from before row tracking has none stored, and is taken

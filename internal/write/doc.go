@@ -1,5 +1,6 @@
 // Package write changes tables. It has the transaction, Txn, and a type for each operation that users can run:
-// Create, Append, Upsert, Delete, Overwrite, Edit, Alter, Drop, Undrop, Rename, Tag and Untag. A Joint commits several Txns at once.
+// Create, Append, Upsert, Delete, Overwrite, Edit, Ingest, Alter, Drop, Undrop, Rename, Tag and Untag.
+// A Joint commits several Txns at once.
 //
 // An operation writes its rows to pending objects without a lock. It then takes the table's write lock, works
 // out its Effect on the newest version, and commits that in one metadata transaction. So:

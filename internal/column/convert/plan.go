@@ -26,6 +26,8 @@ type Options struct {
 	LooseNumbers bool
 	// Assigned means that a SQL statement assigned each value to its column, so any lossless conversion is allowed.
 	Assigned bool
+	// ByID matches fields by their ids, and leaves out those of the input that the table lacks.
+	ByID bool
 	// Ignored names input columns to leave out.
 	Ignored []string
 	Needed  Needed
@@ -111,7 +113,7 @@ func (d descent) with(l level) descent {
 // match returns, for each field of the table, the matching field of the input, or nil. A stored file matches by id.
 func (p *planner) match(from, to []batch.Node, at descent) ([]*batch.Node, error) {
 	sources := make([]*batch.Node, len(to))
-	if p.stored {
+	if p.stored || p.options.ByID {
 		byID := make(map[int32]*batch.Node, len(from))
 		for i := range from {
 			byID[from[i].Field.ID] = &from[i]

@@ -91,6 +91,25 @@ func (r *Revision) Clear(entry manifest.Entry) {
 	r.stored[entry.File.Seq] = &StoredFile{Entry: entry, cleared: true}
 }
 
+// Remove deletes those of a file's rows that have some positions, or all of them for nil. Unlike Clear, it frees their keys.
+func (r *Revision) Remove(ctx context.Context, entry manifest.Entry, positions *roaring.Bitmap) error {
+	f := r.stored[entry.File.Seq]
+	if f == nil {
+		f = &StoredFile{Entry: entry}
+		r.stored[entry.File.Seq] = f
+	}
+	if err := r.loadRemoved(ctx, f); err != nil {
+		return err
+	}
+	leaving := roaring.New()
+	if leaving.AddRange(0, uint64(f.File.Rows+count(f.removed))); positions != nil {
+		leaving.And(positions)
+	}
+	leaving.AndNot(f.removed)
+	f.Deleted.Or(leaving)
+	return nil
+}
+
 // Keep keeps a row that FileOf has found, even if the row is Deleted or its file is cleared.
 func (r *Revision) Keep(seq int64, position uint32) {
 	r.stored[seq].kept.Add(position)

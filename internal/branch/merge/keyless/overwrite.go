@@ -20,6 +20,8 @@ import (
 // that it removed, and with the rows of the other side's overwrite in its scope, so two overwrites never give their union. Rows that
 // the other side appended stay. Within the scope of the preferred side's overwrite, the other side's overwrite gives way. Elsewhere
 // it cannot, since any of its rows may be the one that replaces a disputed row.
+//
+// An engine's update counts as an overwrite that may have replaced any row which its side removed, and no row of the other side's.
 type overwrite struct {
 	*side
 	written *names // its rows that only this side has
@@ -29,6 +31,7 @@ type overwrite struct {
 	// predicate stands for all its predicates. If it is nil, they may select any row of the uncertain partitions.
 	predicate *edit.Predicate
 	uncertain map[string]bool
+	updated   *side // the base, if some of its rows have the scope UnknownRows
 }
 
 func (m *merger) winnerAndLoser() (winner, loser *side) {
@@ -71,6 +74,12 @@ func (m *merger) compareOverwrites(ctx context.Context, c *comparison, byBoth *n
 	switch m.Prefer {
 	case threeway.Source, threeway.Target:
 		c.unresolvable = roaring64.Or(roaring64.AndNot(byLoser, replaced), roaring64.AndNot(mayGiveWay, giveWay))
+	case threeway.Base: // the base's row would come back beside the row that has replaced it
+		for o, removed := range map[*overwrite]*names{won: byWinner, lost: byLoser} {
+			if o.updated != nil {
+				c.unresolvable.Or(removed)
+			}
+		}
 	}
 	// Where both sides overwrote a row of the base, their new rows would only repeat that conflict.
 	told, err := m.base.partitionsOf(ctx, roaring64.And(byWinner, byLoser))
@@ -143,8 +152,12 @@ func (m *merger) findScope(ctx context.Context, o *overwrite) (err error) {
 	if o.predicate, err = m.predicateOf(ctx, o.side, selected); err != nil {
 		return err
 	}
+	unknown := m.withScope(o.written, manifest.UnknownRows)
+	if !unknown.IsEmpty() {
+		o.updated = m.base
+	}
 	// An update may have moved a row out of the partition that its overwrite replaced.
-	doubtful := roaring64.AndNot(o.written, o.neverUpdated(o.written))
+	doubtful := roaring64.AndNot(roaring64.AndNot(o.written, unknown), o.neverUpdated(o.written))
 	if o.predicate == nil {
 		doubtful.Or(selected)
 	} else {
@@ -164,6 +177,9 @@ func (o *overwrite) covers(ctx context.Context, s *side, rows, surely, perhaps *
 		surely.Or(rows)
 		perhaps.Or(rows)
 		return nil
+	}
+	if s == o.updated {
+		perhaps.Or(rows)
 	}
 	replaced, err := s.inPartitions(ctx, rows, o.partitions)
 	if err != nil {
