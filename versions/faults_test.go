@@ -107,6 +107,10 @@ var operations = []operation{
 	{"delete by predicate", false, func(ctx context.Context, _ *Lake, t *Table, _ WriteOptions) (Result, error) {
 		return deleteWhere(ctx, t, hasID(1, 2))
 	}, "3456"},
+	{"an engine's update and delete", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		change := strings.NewReplacer(`{"id":1,"p":1,"ts":1}`, `{"id":1,"p":0,"ts":2}`, `{"id":3,"p":1,"ts":1}`, "").Replace
+		return writetest.EngineEdit{CopiesOnWrite: true, Change: change}.Run(ctx, t.engine(), o.engine())
+	}, "12456"},
 	{"conversion", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
 		return t.Alter(ctx, alterations("type id=int8", "type ts=string"), o)
 	}, "123456"},

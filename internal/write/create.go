@@ -105,19 +105,6 @@ func (op Create) Definition() (meta.Definition, error) {
 	return d, err
 }
 
-// declare returns the first definition of a table whose Schema is complete.
-func (op Create) declare() (d meta.Definition, err error) {
-	declared := schema.Schema{Fields: withValidUntyped(op.Schema.Fields)}
-	if err = op.Check(); err == nil {
-		d, err = op.define(declared)
-	}
-	if err == nil {
-		markPrecombine(d, declared)
-		fixRoleTypes(d)
-	}
-	return d, err
-}
-
 // checkNewSchema refuses a schema that no table may have.
 func checkNewSchema(s schema.Schema) error {
 	for _, f := range s.Fields {

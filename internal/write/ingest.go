@@ -135,7 +135,7 @@ func (in *ingestion) attempt(ctx context.Context) (result Result, err error) {
 func (in *ingestion) define(ctx context.Context, s State) (d meta.Definition, editor *evolve.Editor, err error) {
 	was, creates := s.Definition, in.txn.newEntry != nil
 	if creates && in.Create != nil {
-		if was, err = in.Create.declare(); err != nil {
+		if was, err = in.Create.Definition(); err != nil {
 			return d, nil, err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,6 +43,13 @@ func (t *table) run(script string) {
 			}})
 		case "set":
 			t.do(update(args[0], 1, args[1][0]))
+		case "engine-set": // by copy-on-write
+			t.do(writetest.EngineEdit{CopiesOnWrite: true, Change: func(row string) string {
+				if digits(row) == args[0] {
+					return fmt.Sprintf(`{"p":%c,"v":%c}`, args[1][0], args[1][1])
+				}
+				return row
+			}})
 		case "overwrite":
 			t.do(write.Overwrite{Inputs: inputsOf(args...)})
 		case "partitions":
@@ -89,6 +97,11 @@ func TestTwoSidesChanges(t *testing.T) {
 		"other predicates":                {"where 1[23] 13, delete 11", "where 14 14, delete 11", "", "13 14 21", ""},
 		"overlapping predicates":          {"where 1[23] 13, where 17 17", "where 1[24] 14", "12//", "11 11 13 14 17 21", "11 11 13 14 17 21"},
 		"one predicate":                   {"where 1[45] 14, where 17 17", "where 1[45] 15, compact", "//15 /14/", "11 11 12 14 17 21", "11 11 12 15 17 21"},
+		"engines' updates of two rows":    {"engine-set 12 13, compact", "engine-set 11 14", "", "13 14 14 21", ""},
+		"engines' updates of one row":     {"engine-set 12 33", "engine-set 12 44", "12//", refused, refused},
+		"an engine's update and ours":     {"engine-set 12 13", "set 12 4", "12//14", "11 11 13 21", refused},
+		"a row that an engine carried":    {"engine-set 12 13", "set 11 4", "", "13 14 14 21", ""},
+		"an engine and an overwrite":      {"engine-set 12 13", "overwrite 14", "12//", refused, "14"},
 		"a predicate that is lost":        {"where 14 14, set 14 6", "where 15 15", "//15", refused, "11 11 12 15 16 21"},
 	} {
 		t.Run(name, func(t *testing.T) {
