@@ -151,6 +151,31 @@ func (tx *Tx) inheritedManifest(t Table, version int64) ([]manifest.Entry, error
 	return slices.DeleteFunc(entries, func(r manifest.Entry) bool { return r.To != 0 && r.To <= version }), err
 }
 
+// inheritedSince is ManifestSince for the entries that a fork has from its ancestors.
+func (tx *Tx) inheritedSince(t Table, version int64) (entries []manifest.Entry, err error) {
+	parent := t.parent()
+	fork := parent.Head
+	all, err := collectAll[ended](tx, tableKey(kindEnded, t.ID))
+	if err == nil && version <= fork {
+		entries, err = tx.ManifestSince(parent, version)
+		entries = slices.DeleteFunc(entries, func(r manifest.Entry) bool { return r.From > fork || r.From < version && r.To > fork })
+	}
+	ends := make(map[int64]int64, len(all))
+	for _, e := range all {
+		if ends[e.Seq] = e.To; e.To >= version && err == nil {
+			var r manifest.Entry
+			var found bool
+			if r, found, err = tx.ManifestEntryIn(parent, e.Seq, fork); found && r.From < version {
+				entries = append(entries, r)
+			}
+		}
+	}
+	for i, r := range entries {
+		entries[i] = inherited(r, fork, ends[r.File.Seq])
+	}
+	return entries, err
+}
+
 // headBound returns a number that a table's newest version does not exceed, given one of its versions. An ancestor is
 // known only by its id, which does not lead to its Table entry.
 func (tx *Tx) headBound(table string, version int64) (int64, error) {

@@ -125,6 +125,29 @@ func (tx *Tx) Manifest(t Table, version int64) (entries []manifest.Entry, err er
 	return entries, err
 }
 
+// ManifestSince returns the manifest entries that start or end at a version after 0, or at any later one, in no order. They
+// are the difference between the manifests of those versions, and cost no more than that to read.
+func (tx *Tx) ManifestSince(t Table, version int64) (entries []manifest.Entry, err error) {
+	if t.isFork() {
+		entries, err = tx.inheritedSince(t, version)
+	}
+	live, retired := tableKey(kindLive, t.ID), tableKey(kindRetired, t.ID)
+	for _, all := range []key{live, retired} {
+		if err == nil {
+			entries, err = collect(tx, entries, all.with(version), all.end(), nil)
+		}
+	}
+	for _, node := range NodesOver(version-1, version) {
+		if err == nil {
+			entries, err = collect(tx, entries, retired.with(node), retired.with(node+1), func(k key) bool { return k.lastNumber() >= version })
+		}
+	}
+	for i := range entries {
+		entries[i].DeriveWritten()
+	}
+	return entries, err
+}
+
 // HasMoreFiles reports whether a table's newest version has more than some number of files. It reads no further than that.
 // For a fork the answer is an estimate.
 func (tx *Tx) HasMoreFiles(t Table, than int) (bool, error) {

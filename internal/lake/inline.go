@@ -80,7 +80,7 @@ func (l *Lake) InlineBytes(tx *meta.Tx) (int64, error) {
 }
 
 // WriteOut turns a batch of a family's inline objects into files, unless it has fewer than least, and returns how
-// many it wrote. The caller holds the table's write lock and the lease of pending.
+// many it wrote. The caller holds the lease of pending, and keeps purges away with the table's write lock or a share of the family lock.
 func (l *Lake) WriteOut(ctx context.Context, table meta.Table, pending *storage.Pending, least int) (int, error) {
 	unlock, err := l.Lock(ctx, table.StorageID+WriteOutLock) // DeleteInline would take a second write-out for a vacuum
 	if err != nil {

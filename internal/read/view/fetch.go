@@ -58,7 +58,7 @@ func (p *Projection) NullFree(ctx context.Context, f manifest.File, columns []in
 // keyOf appends the sort key of the i-th row, and is called from several goroutines.
 func (p *Projection) Fetch(ctx context.Context, f manifest.File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
 	return p.withStoredFile(ctx, &f, func(stored *storedFile) error {
-		stored.toIndexes(positions)
+		toIndexes(positions, stored.dropped)
 		return stored.fetch(ctx, positions, keyOf, into)
 	})
 }

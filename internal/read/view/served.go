@@ -10,6 +10,7 @@ import (
 
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
 )
 
 // ServedFile is one Parquet file of a row folder. It may be used from several goroutines.
@@ -105,6 +106,13 @@ func (p *Projection) Write(ctx context.Context, w io.Writer, files ...*ServedFil
 		return nil
 	})
 	return err
+}
+
+// WriteAs is Write with another schema in the footer, which must store every value in the same bytes.
+func (p *Projection) WriteAs(ctx context.Context, w io.Writer, footer schema.Schema, files ...*ServedFile) error {
+	same := *p
+	same.footer = footer
+	return same.Write(ctx, w, files...)
 }
 
 func (p *Projection) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error) (written manifest.Blob, err error) {

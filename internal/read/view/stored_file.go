@@ -80,8 +80,8 @@ func (s *storedFile) explain(err error) error {
 }
 
 // toIndexes turns ascending positions into indexes, in place. None of the rows may have been dropped.
-func (s *storedFile) toIndexes(positions []uint32) {
-	dropped, before := s.dropped.Iterator(), uint32(0)
+func toIndexes(positions []uint32, absent *roaring.Bitmap) {
+	dropped, before := absent.Iterator(), uint32(0)
 	for i, position := range positions {
 		for ; dropped.HasNext() && dropped.PeekNext() < position; before++ {
 			dropped.Next()
@@ -90,13 +90,18 @@ func (s *storedFile) toIndexes(positions []uint32) {
 	}
 }
 
-func (s *storedFile) indexesOf(positions *roaring.Bitmap) *roaring.Bitmap {
-	if s.dropped.IsEmpty() {
+// IndexesOf returns the numbers that the rows at some positions have in an object that lacks the dropped ones. It may return positions.
+func IndexesOf(positions, dropped *roaring.Bitmap) *roaring.Bitmap {
+	if dropped.IsEmpty() {
 		return positions
 	}
-	list := roaring.AndNot(positions, s.dropped).ToArray()
-	s.toIndexes(list)
+	list := roaring.AndNot(positions, dropped).ToArray()
+	toIndexes(list, dropped)
 	return roaring.BitmapOf(list...)
+}
+
+func (s *storedFile) indexesOf(positions *roaring.Bitmap) *roaring.Bitmap {
+	return IndexesOf(positions, s.dropped)
 }
 
 // heldPositions returns the positions of the rows that the object holds.
