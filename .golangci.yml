@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [hdfs] # the tests that scripts/engines runs on a cluster
 linters:
   default: standard
   enable: [depguard, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, usetesting]
@@ -17,9 +19,16 @@ linters:
         aws:
           files: ["!**/internal/storage/s3/*.go"]
           deny: [{ pkg: github.com/aws, desc: only s3 speaks to that server }]
-        s3:
+        hadoop:
+          files: ["!**/internal/storage/hdfs/*.go"]
+          deny:
+            - { pkg: github.com/colinmarc/hdfs, desc: only hdfs speaks to that server }
+            - { pkg: github.com/jcmturner, desc: only hdfs speaks Kerberos }
+        backends:
           files: ["!**/internal/storage/backends/*.go"]
-          deny: [{ pkg: lakefs-mount/internal/storage/s3, desc: open a store with package backends }]
+          deny:
+            - { pkg: lakefs-mount/internal/storage/s3, desc: open a store with package backends }
+            - { pkg: lakefs-mount/internal/storage/hdfs, desc: open a store with package backends }
         duckdb:
           files: ["!**/internal/sql/duck/*.go"]
           deny: [{ pkg: github.com/duckdb, desc: "only duck knows DuckDB, and builds without it" }]

@@ -91,8 +91,8 @@ func (l *Lake) CheckServers(ctx context.Context) error {
 		l.isMarked.Store(true)
 	case !errors.Is(err, fs.ErrNotExist):
 	case l.Settings.HasRemoteData():
-		err = storage.Unavailable("%s lacks %s/%s, so it is not where this lake keeps its files; check that AWS_ENDPOINT_URL is as on the machine that made the lake",
-			l.Settings.Data, markFolder, l.Settings.ID)
+		err = storage.Unavailable("%s lacks %s/%s, so it is not where this lake keeps its files; check that %s is as on the machine that made the lake",
+			l.Settings.Data, markFolder, l.Settings.ID, backends.Setting(l.Settings.Data))
 	default:
 		err = storage.Unavailable("the lake at %s keeps its files in the folder for which init was first run, and %s is not that; use that folder, or share a lake that has --data too",
 			l.Settings.Meta, l.Dir)

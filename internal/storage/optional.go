@@ -25,6 +25,10 @@ type Flat interface {
 	HasFolder(ctx context.Context, name string) (bool, error)
 	// Walk yields the files at any depth below the root, in no order, one request's worth at a time.
 	Walk(ctx context.Context) iter.Seq2[[]Entry, error]
+}
+
+// Tailer is a backend that can list the end of a folder without its start.
+type Tailer interface {
 	// ListAfter returns the entries of a folder whose names sort after a name. It suits a log: of two
 	// entries that were added in the order of their names, it never shows the second without the first.
 	ListAfter(ctx context.Context, folder, after string) ([]Entry, error)
@@ -33,7 +37,8 @@ type Flat interface {
 // Uploader is a backend on which a killed writer leaves an unfinished upload, which takes space but is not listed.
 // Aborting is best effort, since no reader sees an upload.
 type Uploader interface {
-	// Unfinished returns the uploads at any depth in a folder. Modified is when one began, if the server says. Deleting such a name aborts its upload.
+	// Unfinished returns the uploads in a folder, at any depth if the backend is Flat. Modified is when one began,
+	// if the server says. Deleting such a name aborts its upload.
 	Unfinished(ctx context.Context, folder string) ([]Entry, error)
 	// AbortUploads aborts the uploads at any depth below the root whose names isAbandoned accepts.
 	AbortUploads(ctx context.Context, isAbandoned func(name string) bool)

@@ -4,7 +4,7 @@
 // What only some backends can do is an optional interface, found with [As]. The packages below this one are:
 //
 //   - backends, which opens a path or URL as a Store, and where a new backend is registered
-//   - local and s3, the backends
+//   - local, s3 and hdfs, the backends
 //   - retry and cache, which wrap any backend
 //   - export, which writes files so that a killed export leaves nothing that passes for data
 //   - localfs, the helpers for this machine's files: permissions, locks and temporary files

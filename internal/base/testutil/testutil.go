@@ -29,6 +29,9 @@ func allocated() uint64 {
 // S3 returns the URL of an unused folder on the server that scripts/servers has started.
 func S3(t testing.TB) string { return server(t, "LAKEFS_MOUNT_TEST_S3") + "/" + unusedName() }
 
+// HDFS returns the URL of an unused folder on the cluster that scripts/engines has started. Its callers have the build tag hdfs.
+func HDFS(t testing.TB) string { return server(t, "LAKEFS_MOUNT_TEST_HDFS") + "/" + unusedName() }
+
 // Postgres returns the URL of an unused schema on the server that scripts/servers has started.
 func Postgres(t testing.TB) string {
 	return server(t, "LAKEFS_MOUNT_TEST_POSTGRES") + "?schema=" + unusedName()

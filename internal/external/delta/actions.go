@@ -115,8 +115,8 @@ func nameOf(folder tablefolder.Folder, uri string) (string, error) {
 				return name, nil
 			}
 		}
-		return "", fmt.Errorf("it refers to %.200q, but files are read only from this machine for a local table, and only from S3 for one there; "+
-			"copy them into the table", credentials().ReplaceAllString(uri, "://***@"))
+		return "", fmt.Errorf("it refers to %.200q, but files are read only from this machine for a local table, only from S3 for one there, "+
+			"and only from its own or a configured cluster for one on HDFS; copy them into the table", credentials().ReplaceAllString(uri, "://***@"))
 	}
 	name, err := url.PathUnescape(uri)
 	if err != nil || name == "" {

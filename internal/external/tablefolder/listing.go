@@ -20,8 +20,8 @@ func (f Folder) List(ctx context.Context, dir string) ([]storage.Entry, error) {
 // listAfter returns the entries whose names sort after a name. On a server, they are sorted.
 func (f Folder) listAfter(ctx context.Context, dir, after string) (entries []storage.Entry, err error) {
 	store, key := f.locate(dir)
-	if flat, ok := storage.As[storage.Flat](store); ok {
-		entries, err = flat.ListAfter(ctx, key, after)
+	if tailer, ok := storage.As[storage.Tailer](store); ok {
+		entries, err = tailer.ListAfter(ctx, key, after)
 	} else {
 		entries, err = store.List(ctx, key)
 	}

@@ -27,19 +27,23 @@ type Location struct {
 func ListLocation(ctx context.Context, store storage.Store, table string) (l Location, err error) {
 	l.store = store
 	root := lake.LocationOf(table)
-	if l.Uploads, err = storage.Unfinished(ctx, store, root); err != nil {
-		return l, err
-	}
-	for i := range l.Uploads {
-		l.Uploads[i].Name = root + "/" + l.Uploads[i].Name
-	}
-	if err = l.list(ctx, root); len(l.folders) > 0 { // deleting a folder's last file removes just that folder
+	if err = l.list(ctx, root, true); len(l.folders) > 0 { // deleting a folder's last file removes just that folder
 		l.folders = append(l.folders, storage.Entry{Name: root})
 	}
 	return l, err
 }
 
-func (l *Location) list(ctx context.Context, folder string) error {
+func (l *Location) list(ctx context.Context, folder string, withUploads bool) error {
+	if withUploads {
+		uploads, err := storage.Unfinished(ctx, l.store, folder)
+		if err != nil {
+			return err
+		}
+		for _, e := range uploads {
+			e.Name = folder + "/" + e.Name
+			l.Uploads = append(l.Uploads, e)
+		}
+	}
 	entries, err := l.store.List(ctx, folder)
 	_, isFlat := storage.As[storage.Flat](l.store)
 	for _, e := range entries {
@@ -50,7 +54,7 @@ func (l *Location) list(ctx context.Context, folder string) error {
 		case errors.Is(err, fs.ErrNotExist):
 			err = nil
 		case err == nil && e.IsFolder:
-			if err = l.list(ctx, e.Name); !isFlat {
+			if err = l.list(ctx, e.Name, !isFlat); !isFlat {
 				l.folders = append(l.folders, e)
 			}
 		case err == nil:

@@ -286,6 +286,6 @@ func (p *purger) noticeUnreached() {
 		p.options.Noticef("nor the database's backups")
 	}
 	if p.table.Lake.Settings.HasRemoteData() {
-		p.options.Noticef("if the bucket is replicated, the replica still holds the rows")
+		p.options.Noticef("if the bucket or cluster is replicated, the replica still holds the rows")
 	}
 }

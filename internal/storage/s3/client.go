@@ -105,25 +105,9 @@ func newHTTPClient(timeout time.Duration) *awshttp.BuildableClient {
 			if err != nil {
 				return nil, err
 			}
-			return watchedConn{conn, timeout}, nil
+			return retry.Watch(conn, timeout), nil
 		}
 	})
-}
-
-// watchedConn fails once no byte has moved either way for some time, so that a slow transfer goes on and a stalled transfer ends.
-type watchedConn struct {
-	net.Conn
-	timeout time.Duration
-}
-
-func (c watchedConn) Read(buffer []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.timeout)) // if the connection is closed, the read says so
-	return c.Conn.Read(buffer)
-}
-
-func (c watchedConn) Write(data []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.timeout))
-	return c.Conn.Write(data)
 }
 
 // call is one attempt at a request.

@@ -32,6 +32,7 @@ type backend struct {
 var _ interface {
 	storage.Flat
 	storage.Peeker
+	storage.Tailer
 	storage.Uploader
 	storage.Versioned
 } = (*backend)(nil)
