@@ -51,6 +51,7 @@ def check_prefix(prefix, zsh_folder):
         assert (prefix / "share" / path).read_text() == run_plain("completion", shell).stdout
     for path, source in {
         "lib/systemd/system/lakefs-mount@.service": "packaging/lakefs-mount@.service",
+        "lib/systemd/system/lakefs-mount-serve@.service": "packaging/lakefs-mount-serve@.service",
         "share/lakefs-mount/example.env": "packaging/example.env",
         **{f"share/doc/lakefs-mount/{page}": page for page in MANUAL},
     }.items():

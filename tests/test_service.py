@@ -68,7 +68,7 @@ def test_the_unit_starts_a_mount_and_clears_only_a_dead_one(root, lake):
     assert unit["Type"] == "notify"
     point = lake.work / "mnt"
     lake.dir = lake.work / "the lake"
-    assert variables.keys() == {"LAKE", "MOUNTPOINT", "OPTIONS"}
+    assert variables.keys() == {"LAKE", "MOUNTPOINT", "OPTIONS", "SERVE_OPTIONS"}
     variables |= {"LAKE": str(lake.dir), "MOUNTPOINT": str(point)}
     environment = variables | {"PATH": f"{BINARY.parent}:{os.defpath}"}
     run("create", lake / "t", lake.file(people([0])))

@@ -20,6 +20,7 @@ var groups = []struct {
 	{"Change rows:", commands{"upsert": upsertCommand, "update": updateCommand, "delete": deleteCommand}},
 	{"Read:", commands{"sql": sqlCommand, "show": showCommand, "tables": tablesCommand, "info": infoCommand, "history": historyCommand, "diff": diffCommand}},
 	{"Mount:", commands{"mount": mountCommand, "unmount": unmountCommand}},
+	{"Serve engines:", commands{"serve": serveCommand}},
 	{"Manage tables:", commands{
 		"alter": alterCommand, "clone": cloneCommand, "tag": tagCommand, "restore": restoreCommand, "rename": renameCommand, "drop": dropCommand, "undrop": undropCommand,
 	}},

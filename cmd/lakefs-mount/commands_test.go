@@ -42,7 +42,7 @@ func TestEveryCommandHasAGroupAndAnExample(t *testing.T) {
 	}
 }
 
-var needsServerOrMount = regexp.MustCompile(`://| mnt| take-over `)
+var needsServerOrMount = regexp.MustCompile(`://| mnt| take-over | serve `)
 
 // TestExamples runs each command's examples in a copy of one lake. An example that needs a server or
 // a mount is only parsed.
