@@ -4,14 +4,17 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"lakefs-mount/internal/catalog/commit"
 	"lakefs-mount/internal/external/iceberg/spec"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
@@ -237,4 +240,29 @@ func TestATransactionChangesAllItsTablesOrNone(t *testing.T) {
 	f.Expect("t/latest", writetest.Lines(0, 5, 0)...)
 	f.Expect("u/latest", writetest.Lines(0, 5, 0)...)
 	expect(t, f.load("t").Head.Time, f.load("u").Head.Time)
+}
+
+func TestStreamingJobsFindTheirMarksAfterAVacuum(t *testing.T) {
+	const flink, spark = "flink.max-committed-checkpoint-id", "spark.sql.streaming.epochId"
+	f := plain(t)
+	mark := func(summary map[string]string) {
+		e := f.begin()
+		maps.Copy(e.snapshot(spec.Append, nil).Summary, summary)
+		e.mustCommit()
+	}
+	marksAfterVacuum := func() string {
+		f.Do(write.Append{Inputs: writetest.CSV(0, 1, 1, 0)})
+		must(maintain.Vacuum(t.Context(), f.Lake, maintain.VacuumOptions{Retain: new(time.Duration(0))}))
+		snapshots := f.load("t").Metadata.Snapshots
+		expect(t, len(snapshots), 1)
+		return snapshots[0].Summary["flink.job-id"] + snapshots[0].Summary[flink] + " " + snapshots[0].Summary[spark]
+	}
+	mark(map[string]string{"flink.job-id": "j", flink: "1"})
+	mark(map[string]string{"spark.sql.streaming.queryId": "q", spark: "7"})
+	mark(map[string]string{"flink.job-id": "j", flink: "2"})
+	expect(t, marksAfterVacuum(), "j2 7")
+	mark(map[string]string{"flink.job-id": "k", flink: "1"})
+	expect(t, marksAfterVacuum(), "k1 7")
+	must(0, os.RemoveAll(f.Lake.Store.Locate(lake.DerivedFolder)))
+	expect(t, marksAfterVacuum(), "k1 7")
 }

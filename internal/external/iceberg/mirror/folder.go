@@ -199,6 +199,7 @@ type index struct {
 	Files []string `json:"files"`
 	// LeftOut is the versions that have a value which Iceberg cannot hold.
 	LeftOut manifest.SpanSet `json:"left_out"`
+	Marks   marks            `json:"marks"`
 }
 
 // keptMetadataFiles is how many metadata files stay. The catalog sends the metadata itself, so few engines read one, and only at once.

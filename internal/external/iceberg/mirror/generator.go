@@ -49,12 +49,14 @@ func (g *generator) run(ctx context.Context, last *loaded) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	} else if known != nil {
-		next.index.LeftOut = slices.Clone(last.index.LeftOut)
+		next.index.LeftOut, next.index.Marks = slices.Clone(last.index.LeftOut), last.index.Marks
 	}
 	snapshots, err := g.snapshotsOf(ctx, known, &next.index.LeftOut)
 	if err = cmp.Or(g.writes.Wait(), err); errors.Is(err, errUnreadable) && known != nil {
 		return newGenerator(g.lake, g.folder, g.state).run(ctx, &loaded{index: last.index})
 	} else if err != nil {
+		return nil, err
+	} else if err := g.carryMarks(ctx, snapshots, &next.index.Marks); err != nil {
 		return nil, err
 	}
 	next.metadata = g.metadataOf(snapshots)
