@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/external/iceberg/mirror"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
@@ -119,6 +120,9 @@ func (s *Session) FreeUnneeded(ctx context.Context, storageID string, removed ma
 	if err == nil {
 		err = s.delete(ctx, family, slices.DeleteFunc(finished, func(name string) bool { return needs.Objects[name] }), cutoff, &freed)
 	}
+	if err == nil {
+		err = s.sweepMirror(ctx, storageID, mirror.DryRun{Removed: removed, Needed: needs.Objects}, &freed)
+	}
 	if err != nil || s.ReadOnly {
 		return freed, err
 	}
@@ -131,10 +135,22 @@ func (s *Session) FreeUnneeded(ctx context.Context, storageID string, removed ma
 	return freed, err
 }
 
+// sweepMirror deletes the catalog's generated files that a family no longer needs, and adds them to freed. Only a read-only session needs dry.
+func (s *Session) sweepMirror(ctx context.Context, storageID string, dry mirror.DryRun, freed *Freed) error {
+	var ifDry *mirror.DryRun
+	if s.ReadOnly {
+		ifDry = &dry
+	}
+	files, bytes, err := mirror.Sweep(ctx, s.Lake, storageID, ifDry)
+	freed.Files, freed.Bytes = freed.Files+files, freed.Bytes+bytes
+	return err
+}
+
 // removeFreed removes the inputs, the location and the locks of a freed table, and the entries that its forks do not need.
 func (s *Session) removeFreed(ctx context.Context, t Table, family Family, needs Needs) error {
 	id := t.Entry.ID
 	s.DB.ForgetLock(id)
+	s.DB.ForgetLock(id + lake.CatalogLock)
 	s.DB.ForgetLock(id + lake.CatalogLock)
 	if s.DB.ForgetLock(id + lake.CompactionLock); len(family.Tables) == 0 {
 		s.DB.ForgetLock(t.Entry.StorageID + lake.WriteOutLock)

@@ -105,6 +105,11 @@ func erasePurged(ctx context.Context, s *inventory.Session, families []string) (
 
 func deleteOldObjects(ctx context.Context, s *inventory.Session, families []string) error {
 	for _, id := range families {
+		unlock, err := s.Lake.Lock(ctx, id+lake.MirrorLock) // a load that began before the purge may have yet to write its first file
+		if err != nil {
+			return err
+		}
+		unlock()
 		if _, err := s.FreeUnneeded(ctx, id, nil, inventory.NoGrace); err != nil {
 			return err
 		}
@@ -131,9 +136,9 @@ func checkDatabaseLog(ctx context.Context, s *inventory.Session, position string
 	return position
 }
 
-// EraseOldVersions deletes the old versions that a bucket with versioning keeps of deleted objects: the objects of some
-// families, and of creates that never committed. Other families' old versions are the user's safety net, and stay. A read-only
-// session only gives a notice.
+// EraseOldVersions deletes the old versions that a bucket with versioning keeps of deleted objects: the objects and Iceberg files
+// of some families, and of creates that never committed. Other families' old versions are the user's safety net, and stay. A
+// read-only session only gives a notice.
 func EraseOldVersions(ctx context.Context, s *inventory.Session, families []string, notice base.Notifier) error {
 	versioned, ok := storage.As[storage.Versioned](s.Lake.Store)
 	if !ok {
@@ -158,6 +163,7 @@ func unneededObjects(ctx context.Context, s *inventory.Session, families []strin
 		tables, err := tx.AllTablesEver()
 		for _, entry := range tables {
 			isOther[entry.StorageID] = !slices.Contains(families, entry.StorageID)
+			isOther[entry.ID] = isOther[entry.StorageID]
 		}
 		return err
 	})
@@ -172,6 +178,9 @@ func unneededObjects(ctx context.Context, s *inventory.Session, families []strin
 		maps.Copy(needed, objects)
 	}
 	return func(name string) bool {
+		if parts := strings.Split(name, "/"); parts[0] == lake.IcebergFolder && len(parts) > 2 { // the third part is a table id or a storage id
+			return !isOther[parts[2]]
+		}
 		return inventory.IsTableFolder(path.Dir(name)) && !isOther[path.Dir(name)] && !needed[name]
 	}, nil
 }

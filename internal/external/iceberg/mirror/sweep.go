@@ -29,6 +29,9 @@ type DryRun struct {
 // A derived file goes once an object that it was made from has gone. So call Sweep after the family's objects have been deleted, and
 // before the entries of its freed tables are. It takes the mirror lock, unless dry is set.
 func Sweep(ctx context.Context, l *lake.Lake, storageID string, dry *DryRun) (files int, bytes int64, err error) {
+	if generated, err := storage.Names(ctx, l.Store, lake.IcebergFolder); len(generated) == 0 || err != nil { // no table has been served yet
+		return 0, 0, err
+	}
 	if dry == nil {
 		unlock, err := l.Lock(ctx, storageID+lake.MirrorLock)
 		if err != nil {
@@ -67,13 +70,9 @@ type sweep struct {
 }
 
 func (s *sweep) find(ctx context.Context) error {
-	generated, err := storage.Names(ctx, s.lake.Store, lake.IcebergFolder)
-	if len(generated) == 0 || err != nil { // no table has ever been served
-		return err
-	}
 	var tables, freed []meta.Table
 	kept := map[string]manifest.SpanSet{}
-	err = s.lake.View(ctx, func(tx *meta.Tx) (err error) {
+	err := s.lake.View(ctx, func(tx *meta.Tx) (err error) {
 		tables, freed, err = tx.FamilyAndFreed(s.storageID)
 		for i := 0; i < len(tables) && err == nil; i++ {
 			var gaps manifest.SpanSet
