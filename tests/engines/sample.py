@@ -89,6 +89,18 @@ def rows_for(ids, version):
     return pa.table(columns | {name: column.take(picks) for name, column in typed_columns().items()})
 
 
+def output_of(*args, env=None):
+    done = subprocess.run([REPO / "bin/lakefs-mount", *map(str, args)], capture_output=True, env=env)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
+
+
+def our_rows(path, env=None):
+    """Returns the rows of any path of a table, in the types that the catalog shows."""
+    file = output_of("export", path, "-", "--format", "parquet", env=env)
+    return as_iceberg(pq.read_table(pa.BufferReader(file)))
+
+
 class Sample:
     """The table NAME in a lake's folder. It makes the table, less the columns in without."""
 
@@ -113,10 +125,7 @@ class Sample:
         write("append", rows_for(range(66, 74), 6))
 
     def run(self, *args):
-        command = [REPO / "bin/lakefs-mount", *map(str, args)]
-        done = subprocess.run(command, capture_output=True, env=self.env)
-        assert done.returncode == 0, done.stderr.decode()
-        return done.stdout
+        return output_of(*args, env=self.env)
 
     def time_of(self, version):
         """Returns the time of a version's commit."""
@@ -126,8 +135,7 @@ class Sample:
     def rows(self, version=LATEST):
         """Returns our rows, in the types that the catalog shows."""
         if version not in self.exported:
-            file = self.run("export", self.path / f"v{version}", "-", "--format", "parquet")
-            self.exported[version] = as_iceberg(pq.read_table(pa.BufferReader(file)))
+            self.exported[version] = our_rows(self.path / f"v{version}", self.env)
         return self.exported[version]
 
     def columns(self, version=LATEST, without=()):
@@ -191,6 +199,8 @@ def comparable(value, type):
         return repr(float(value))  # so that NaN equals itself, and -0.0 is not 0.0
     if types.is_decimal(type):
         return Decimal(value)
+    if types.is_time(type) and isinstance(value, str):
+        return dt.time.fromisoformat(value)
     if isinstance(type, pa.UuidType):
         return (
             uuid.UUID(bytes=bytes(value)) if isinstance(value, bytes | bytearray) else uuid.UUID(str(value))

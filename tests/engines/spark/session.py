@@ -1,43 +1,56 @@
-"""One local Spark for all the tests, with the default settings for reading and writing."""
+"""Starts and stops Spark sessions, one at a time, with the default settings for reading and writing."""
 
-import atexit
-import functools
+import contextlib
 import os
-import shutil
 import sys
 import tempfile
 
 from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
+from engines.install import QUICK_JVM
 
-@functools.cache
-def spark():
-    scratch = tempfile.mkdtemp(prefix="lakefs-mount-spark-")
+
+@contextlib.contextmanager
+def running(settings=None, master="local[2]"):
+    """Yields a session in a JVM of its own, so that each can have other jars."""
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
-    settings = {
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.host": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.local.dir": scratch,
-        "spark.sql.warehouse.dir": scratch,
-        "spark.sql.session.timeZone": "UTC",
-        "spark.sql.shuffle.partitions": "2",
-    }
-    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
-    atexit.register(stop, session, scratch)
-    return session
+    with tempfile.TemporaryDirectory(prefix="lakefs-mount-spark-") as scratch:
+        defaults = {
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.extraJavaOptions": " ".join(QUICK_JVM),
+            "spark.log.level": "ERROR",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.local.dir": scratch,
+            "spark.sql.warehouse.dir": scratch,
+            "spark.sql.session.timeZone": "UTC",
+            "spark.sql.shuffle.partitions": "2",
+        }
+        session = SparkSession.builder.master(master).config(map=defaults | (settings or {})).getOrCreate()
+        try:
+            yield session
+        finally:
+            session.stop()
+            end_jvm()
 
 
-def stop(session, scratch):
-    session.stop()
-    java = SparkContext._gateway.proc
-    SparkContext._gateway.close()
-    SparkContext._gateway._gateway_client.is_connected = False  # or finalizers would call it afterwards
-    java.stdin.close()  # which ends it
-    java.wait(60)
-    shutil.rmtree(scratch)
+def end_jvm():
+    gateway = SparkContext._gateway
+    SparkContext._gateway = SparkContext._jvm = None
+    gateway.close()
+    gateway._gateway_client.is_connected = False  # or finalizers would call it afterwards
+    gateway.proc.stdin.close()  # which ends it
+    gateway.proc.wait(60)
+
+
+def spark():
+    return SparkSession.active()
+
+
+def sql(statement):
+    return spark().sql(statement)
 
 
 def read(path):
@@ -45,4 +58,8 @@ def read(path):
 
 
 def rows(frame, *columns):
-    return sorted(map(tuple, frame.select(*columns).collect()), key=repr)
+    return sorted(map(tuple, frame.select(*columns or "*").collect()), key=repr)
+
+
+def theirs(table):
+    return rows(spark().table(table.name))

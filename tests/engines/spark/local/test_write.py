@@ -51,7 +51,6 @@ def settings(**parquet):
 
 
 def test_the_recipe(work, monkeypatch):
-    spark()
     check_recipe("Spark", lambda code: exec(code, {}), work, monkeypatch)
 
 

@@ -1,0 +1,1 @@
+from engines.shared_lake import *  # noqa: F403

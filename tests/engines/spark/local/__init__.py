@@ -1,0 +1,1 @@
+"""A local Spark with no connector, on the mount and on plain files."""
