@@ -78,8 +78,9 @@ func forPython(uri, token string) string {
 	)
 }
 
+// forDuckDB names the default schema, without which DuckDB finds no schema called main.
 func (c *Catalog) forDuckDB(uri, token string) string {
-	attach := "ATTACH 'lake' AS lake (TYPE iceberg, ENDPOINT " + quoteSQL(uri) + ", TOKEN '$" + token + "'"
+	attach := "ATTACH 'lake' AS lake (TYPE iceberg, ENDPOINT " + quoteSQL(uri) + ", TOKEN '$" + token + "',\n  DEFAULT_SCHEMA " + quoteSQL(meta.Main)
 	if c.storage.Region == "" {
 		return lines(attach + ");")
 	}
@@ -87,5 +88,5 @@ func (c *Catalog) forDuckDB(uri, token string) string {
 	if scheme, host, isSet := strings.Cut(c.storage.URL, "://"); isSet {
 		secret += fmt.Sprintf(",\n  ENDPOINT %s, URL_STYLE 'path', USE_SSL %t", quoteSQL(strings.TrimSuffix(host, "/")), scheme == "https")
 	}
-	return lines(secret+");", attach+",", "  ACCESS_DELEGATION_MODE 'none');")
+	return lines(secret+");", attach+", ACCESS_DELEGATION_MODE 'none');")
 }
