@@ -118,9 +118,6 @@ func (s *shower) storedSchema(ctx context.Context, in *form, f *manifest.File) (
 	return p.Layout.Schema, nil
 }
 
-// splitBytes is the least size at which engines split a file, and so need to know its row groups.
-const splitBytes = 16 << 20
-
 // describeStored reads the footer only if the manifest entry does not say enough.
 func (s *shower) describeStored(ctx context.Context, in *form, f *manifest.File) (spec.DataFile, error) {
 	rows := f.Rows

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/external/iceberg/spec"
@@ -166,13 +166,26 @@ func unreadable(url string, err error) error {
 	return lake.Errorf(errUnreadable, "%s cannot be read: %v; delete %s, which the catalog makes again", url, err, lake.SnapshotsFolder)
 }
 
+// confine keeps the folders of a local lake as private as the family's own, since they hold its values.
+func (f folder) confine(l *lake.Lake, entry meta.Table) (err error) {
+	dir := localfs.Lake(l.Dir)
+	for _, name := range []string{f.snapshots, f.derived} {
+		if dest := f.store.Locate(name); isLocal(f.store) && err == nil {
+			if err = dir.MakeFolder(path.Dir(dest)); err == nil {
+				err = dir.Confine(dest, lake.DataFolder, path.Join(lake.DataFolder, entry.StorageID))
+			}
+		}
+	}
+	return err
+}
+
 // put writes a file that appears whole, or replaces one. Its name is durable after sync.
 func (f folder) put(ctx context.Context, name string, fill func(io.Writer) error) error {
 	renamer, renames := storage.As[storage.Renamer](f.store)
 	if !renames || !isLocal(f.store) {
 		return storage.Put(ctx, f.store, name, storage.Replace, fill)
 	}
-	// Only in this mode does a local file get the lake's permissions, and its folder.
+	// Only in this mode does a local file get the lake's permissions.
 	temporary := path.Join(path.Dir(name), lake.RandomID()+".partial")
 	err := storage.Put(ctx, f.store, temporary, storage.Unique, fill)
 	if err == nil {

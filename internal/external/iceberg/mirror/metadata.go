@@ -16,8 +16,9 @@ import (
 // defaultProperties make engines write what the lake takes in at the least cost. A table's own properties replace them.
 var defaultProperties = map[string]string{
 	"write.delete.mode": "merge-on-read", "write.update.mode": "merge-on-read", "write.merge.mode": "merge-on-read",
-	"write.parquet.compression-codec": "zstd",
-	"commit.manifest-merge.enabled":   "false", // a commit would have to read the merged manifests
+	"write.parquet.compression-codec":    "zstd",
+	"write.parquet.row-group-size-bytes": "16777216", // the chunks of a much larger row group would be encoded again
+	"commit.manifest-merge.enabled":      "false",    // a commit would have to read the merged manifests
 }
 
 // The properties that name a table's key and precombine columns, with commas between them.

@@ -15,12 +15,17 @@ import (
 	"lakefs-mount/schema"
 )
 
+// splitBytes is the least distance between split offsets. Trino reads the footer again for each, and a row group may be far smaller.
+// It is a variable for tests.
+var splitBytes int64 = 16 << 20
+
 // describeOpened describes a stored file or its copy by the footer.
 func (in *form) describeOpened(f *manifest.File, url string, size int64, opened *parquetio.File) (spec.DataFile, error) {
 	file := spec.DataFile{Path: url, Size: size, RecordCount: opened.NumRows()}
 	for group := range opened.NumRowGroups() {
-		_, offset := opened.Outline(group, 0)
-		file.SplitOffsets = append(file.SplitOffsets, offset)
+		if _, offset := opened.Outline(group, 0); group == 0 || offset-file.SplitOffsets[len(file.SplitOffsets)-1] >= splitBytes {
+			file.SplitOffsets = append(file.SplitOffsets, offset)
+		}
 	}
 	return in.describe(f, file, manifest.BoundsOf(opened.Schema(), opened.Bounds))
 }

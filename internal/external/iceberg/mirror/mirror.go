@@ -162,11 +162,24 @@ func (m *Mirror) generate(ctx context.Context, f folder, s *state, last *loaded)
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
-	if last, err = f.readLoaded(ctx, last); err != nil || last.index.State == s.digest() {
+	// The first load of a long history may outlast an engine's patience. The work goes on, so that the engine's next try finds it done.
+	done := make(chan error, 1)
+	go func(ctx context.Context) {
+		var err error
+		if last, err = f.readLoaded(ctx, last); err == nil && last.index.State != s.digest() {
+			if err = f.confine(m.lake, s.entry); err == nil {
+				last, err = newGenerator(m.lake, f, s).run(ctx, last)
+			}
+		}
+		unlock()
+		done <- err
+	}(context.WithoutCancel(ctx))
+	select {
+	case err := <-done:
 		return last, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	return newGenerator(m.lake, f, s).run(ctx, last)
 }
 
 // writeOutInline turns a family's inline objects into files if any is a data file, since an engine can read only files.

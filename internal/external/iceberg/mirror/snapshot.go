@@ -177,7 +177,7 @@ func (b *builder) rebuild(ctx context.Context, entries []manifest.Entry) error {
 // and for the old layers of its deletion vector.
 func (b *builder) revise(ctx context.Context, begun, ended []manifest.Entry) error {
 	b.manifests = b.parent.manifests
-	b.counts.total.addAll(totalsOf(&b.parent.snapshot))
+	b.counts.inherit(&b.parent.snapshot)
 	var seqs manifest.SpanSet
 	seqs.Add(noSeqs)
 	seqOf := map[string]int64{} // by stem

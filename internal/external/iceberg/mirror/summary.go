@@ -43,20 +43,15 @@ func (t *tally) add(f *spec.DataFile, sign int64) {
 	t[files], t[rows], t[fileBytes] = t[files]+sign, t[rows]+sign*f.RecordCount, t[fileBytes]+sign*f.Size
 }
 
-func (t *tally) addAll(other tally) {
-	for i := range t {
-		t[i] += other[i]
-	}
-}
-
-func totalsOf(s *spec.Snapshot) (t tally) {
-	for i, keys := range counters {
-		t[i], _ = strconv.ParseInt(s.Summary[keys.total], 10, 64)
-	}
-	return t
-}
-
 type counts struct{ added, removed, total tally }
+
+// inherit adds the totals of the parent snapshot.
+func (c *counts) inherit(parent *spec.Snapshot) {
+	for i, keys := range counters {
+		n, _ := strconv.ParseInt(parent.Summary[keys.total], 10, 64)
+		c.total[i] += n
+	}
+}
 
 // add counts an entry that the parent snapshot does not have in that state.
 func (c *counts) add(e *spec.Entry) {
