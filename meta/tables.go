@@ -125,14 +125,14 @@ func (tx *Tx) RenameTable(t Table, name string) error {
 	return tx.PutTable(t)
 }
 
-// Attachment names the Delta or Hudi table that an attached table shows.
+// Attachment names the Delta, Hudi or Iceberg table that an attached table shows.
 type Attachment struct {
-	Format      string `json:"format"` // "delta" or "hudi"
+	Format      string `json:"format"` // "delta", "hudi" or "iceberg"
 	Path        string `json:"path"`
 	MetaColumns bool   `json:"meta_columns,omitempty"`
 }
 
-// Instants returns the instant index of an attached Hudi table: one text for each version.
+// Instants returns the instant index of an attached Hudi or Iceberg table: one text for each version.
 func (tx *Tx) Instants(table string) ([]string, error) {
 	return collectAll[string](tx, tableKey(kindInstant, table))
 }

@@ -19,7 +19,7 @@ import (
 // unknownNulls is the null count of a chunk whose footer gives none.
 const unknownNulls = -1
 
-// OpenExternal reads the footer of a file in a Delta or Hudi table, and also returns the footer's checksum. The table's schema
+// OpenExternal reads the footer of a file in an attached table, and also returns the footer's checksum. The table's schema
 // decides what the columns mean, so the footer's Arrow and pandas entries are ignored. Spark's calendar still applies, and an
 // INT96 is read as microseconds. The chunks can be linked and rewritten like those of a stored file.
 func OpenExternal(r io.ReaderAt, size int64) (f *File, checksum uint64, err error) {

@@ -1,7 +1,7 @@
 // Package parquetio reads and writes Parquet files, a page or column chunk at a time. It knows nothing of tables, and is not
 // part of the public API. To work with tables, use package versions.
 //
-// A File is a user's input (Open), a file that a Writer stored (OpenStored), or a file of a Delta or Hudi table (OpenExternal).
+// A File is a user's input (Open), a file that a Writer stored (OpenStored), or a file of an attached table (OpenExternal).
 // Each RowGroup can be decoded (Scan, Pages), copied into a table (CopyChunk), or filtered and converted page by page
 // (Rewrite). A Slot filters a chunk into a size that is known beforehand. A Writer lays out chunks from those sources and from Encode, or links to chunks that stay in another file. Below
 // this package, pagecodec decodes page encodings, and arrowmeta handles the footer entries of Arrow and pandas.

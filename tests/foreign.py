@@ -1,4 +1,4 @@
-"""Helpers for the tests of Delta and Hudi tables."""
+"""Helpers for the tests of Delta, Hudi and Iceberg tables."""
 
 import json
 import os
@@ -63,6 +63,27 @@ def assert_changes_lead(table, version, before, after):
         after.total(),
     ]
     return left, came
+
+
+def commits_of(table):
+    count = int((table / "version").read_text()) + 1
+    return [json.loads((table / f"commits/{version}.json").read_text()) for version in range(count)]
+
+
+def assert_versions(table, versions):
+    """A mounted table has these pyarrow tables as its versions, and the changes that lead to each."""
+    assert len(commits_of(table)) == len(versions)
+    before = None
+    for version, want in enumerate(versions):
+        got = read(table / f"v{version}")
+        assert got.column_names == want.column_names, f"v{version}"
+        assert bag(got) == bag(want), f"v{version}"
+        if before is None or before.schema.types == got.schema.types:
+            left, came = assert_changes_lead(
+                table, version, bag(got.slice(0, 0) if before is None else before), bag(got)
+            )
+            assert not left & came
+        before = got
 
 
 def assert_expected(case, table):

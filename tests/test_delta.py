@@ -213,7 +213,7 @@ def test_writes_are_refused_and_drop_spares_the_source(lake, source):
     run_plain("vacuum", lake.dir, "--retain", "0")
     assert snapshot_of(source) == untouched
     assert "inside the source" in run_plain("attach", source / "lake/t", source, status=1).stderr
-    assert "not a Delta or Hudi table" in run_plain("attach", lake / "u", lake.work, status=1).stderr
+    assert "not a Delta, Hudi or Iceberg" in run_plain("attach", lake / "u", lake.work, status=1).stderr
 
 
 def test_a_vacuumed_version_is_gone_and_a_missing_file_is_an_error(lake, source):

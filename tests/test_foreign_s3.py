@@ -442,7 +442,7 @@ def test_refusals(lake, s3):
     assert 'holds "mine" and is not a Delta' in refused("export", lake / "t", s3 / "other", "--format=delta")
     assert "is not a folder" in refused("export", lake / "t", s3 / "other/mine", "--format=delta")
     assert "already exists" in refused("export", lake / "t", s3 / "other/mine")
-    assert "is not a Delta or Hudi table" in refused("import", lake / "u", s3 / "other")
+    assert "is not a Delta, Hudi or Iceberg table" in refused("import", lake / "u", s3 / "other")
     assert "does not exist" in refused("import", lake / "u", s3 / "nothing")
     assert (s3.list("source"), os.listdir(lake.work)) == (before, ["lake"])
     run_plain("export", lake / "t", s3 / "source2.parquet")

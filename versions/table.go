@@ -40,9 +40,9 @@ func (t *Table) Name() string { return t.engine().Name }
 // Lake returns the lake that holds the table.
 func (t *Table) Lake() *Lake { return (*Lake)(t.reader().Tree.Handle()) }
 
-// Source is the Delta Lake or Hudi table that an attached table shows.
+// Source is the Delta Lake, Hudi or Iceberg table that an attached table shows.
 //
-//	Format      string // "delta" or "hudi"
+//	Format      string // "delta", "hudi" or "iceberg"
 //	Path        string // an absolute path or an s3:// URL
 //	MetaColumns bool   // as in AttachOptions
 //	Problem     string // set by Lake.Tables if the source cannot be read; the Info then has no rows
@@ -84,7 +84,7 @@ func (t *Table) Info(ctx context.Context) (Info, error) { return t.reader().Info
 //	Purged                     int64     // the rows that a purge erased, counting each stored copy
 //	FilesIn, FilesOut          int       // the files that a compaction read and wrote
 //	Merged *Merged // set by a merge
-//	Instant                    string    // Hudi's name for the commit
+//	Instant                    string    // Hudi's name for the commit, or Iceberg's snapshot id
 //	Vacuumed                   bool      // set by Table.History if the version's rows are gone
 type Commit = lake.Commit
 

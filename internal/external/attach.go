@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -14,12 +13,12 @@ import (
 	"lakefs-mount/meta"
 )
 
-// Attach creates a table that shows a Delta Lake or Hudi table and follows its commits. Nothing is copied.
+// Attach creates a table that shows a Delta Lake, Hudi or Iceberg table and follows its commits. Nothing is copied.
 //
 // The source is not mirrored into the lake's metadata. A mirror would cost the whole history at the start, need the right to write in
-// order to read, and go stale when the source is vacuumed or rolled back. Only Hudi's instant index is stored.
+// order to read, and go stale when the source is vacuumed or rolled back. Only an instant index is stored.
 type Attach struct {
-	Path        string // a local folder or a URL
+	Path        string // a local path or a URL: a table's folder, or one of Iceberg's metadata files
 	MetaColumns bool   // show the _hoodie_ columns of a Hudi table
 }
 
@@ -64,20 +63,21 @@ func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options
 		return state, err
 	}
 	tree.NoticeOtherFiles(options.Noticef)
-	folder, err := tablefolder.At(op.Path, tree.CacheFiles.Load)
+	from, err := sourceAt(op.Path, "", tree.CacheFiles.Load)
 	if err != nil {
 		return state, err
 	}
-	format, err := detectFormat(ctx, folder, op.Path)
+	format, err := detectFormat(ctx, from, op.Path)
 	switch {
 	case err != nil:
 		return state, err
-	case backends.Contains(folder.Store(), local.Store(tree.Dir)):
+	case backends.Contains(from.folder.Store(), local.Store(tree.Dir)):
 		return state, fmt.Errorf("the lake %s is inside the source, which is never written to; choose a lake outside it", tree.Dir)
 	case op.MetaColumns && !format.hasMetaColumns:
-		return state, fmt.Errorf("%s is a %s table, and only a Hudi table has meta columns; leave out --meta-columns", op.Path, format.title)
+		return state, fmt.Errorf("%s is in the %s format, and only a Hudi table has meta columns; leave out --meta-columns", op.Path, format.title)
 	}
 	table := tree.Reader(tree.NewTable(name))
-	table.Attachment = &meta.Attachment{Format: format.name, Path: folder.String(), MetaColumns: op.MetaColumns}
-	return currentState(ctx, table, newAttachedTable(table, format, folder, new(tablelog.MemoryInstantIndex)))
+	table.Attachment = &meta.Attachment{Format: format.name, Path: from.String(), MetaColumns: op.MetaColumns}
+	reading := tablelog.Options{InstantIndex: new(tablelog.MemoryInstantIndex), Noticef: options.Noticef}
+	return currentState(ctx, table, newAttachedTable(table, format, from, reading))
 }

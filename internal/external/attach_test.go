@@ -42,9 +42,9 @@ func TestAttachRefusesWhatItCannotShow(t *testing.T) {
 	f := newFixture(t)
 	f.publish("1 a x")
 	for op, message := range map[Attach]string{
-		{Path: filepath.Join(f.dest, "absent")}: "does not exist; give the folder of a Delta or Hudi table",
-		{Path: t.TempDir()}:                     "is not a Delta or Hudi table, as it has neither _delta_log nor .hoodie",
-		{Path: f.dest, MetaColumns: true}:       "is a Delta table, and only a Hudi table has meta columns",
+		{Path: filepath.Join(f.dest, "absent")}: "does not exist; give the folder of a Delta, Hudi or Iceberg table",
+		{Path: t.TempDir()}:                     "is not a Delta, Hudi or Iceberg table, as it has none of _delta_log, .hoodie and metadata",
+		{Path: f.dest, MetaColumns: true}:       "is in the Delta format, and only a Hudi table has meta columns",
 	} {
 		_, err := op.Run(t.Context(), f.tree, "a", write.Options{})
 		f.wantError(err, message)

@@ -10,7 +10,6 @@ import (
 	"syscall"
 
 	"lakefs-mount/internal/external/attached"
-	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -31,11 +30,11 @@ func (a *Attachments) Open(ctx context.Context, t *read.Table) (read.Attached, e
 		if err != nil {
 			return nil, err
 		}
-		folder, err := tablefolder.At(t.Attachment.Path, t.Lake.CacheFiles.Load)
+		from, err := sourceAt(t.Attachment.Path, format.name, t.Lake.CacheFiles.Load)
 		if err != nil {
 			return nil, err
 		}
-		table, _ = a.byID.LoadOrStore(t.ID, newAttachedTable(t, format, folder, &storedInstantIndex{table: t.Table}))
+		table, _ = a.byID.LoadOrStore(t.ID, newAttachedTable(t, format, from, tablelog.Options{InstantIndex: &storedInstantIndex{table: t.Table}}))
 	}
 	return currentState(ctx, t, table.(*attached.Table))
 }
@@ -57,10 +56,9 @@ func (a *Attachments) Resolve(ctx context.Context, t *read.Table, names []string
 	return n, nil
 }
 
-func newAttachedTable(t *read.Table, format tableFormat, folder tablefolder.Folder, index tablelog.InstantIndex) *attached.Table {
-	cache := t.Tree.Cache()
-	reader := format.newReader(folder, tablelog.Options{ShowsMetaColumns: t.Attachment.MetaColumns, InstantIndex: index, Cache: cache})
-	return &attached.Table{ID: t.ID, Source: folder, Reader: reader, Cache: cache, NewSorter: t.Tree.NewSorter}
+func newAttachedTable(t *read.Table, format tableFormat, from source, options tablelog.Options) *attached.Table {
+	options.ShowsMetaColumns, options.MetadataFile, options.Cache = t.Attachment.MetaColumns, from.metadataFile, t.Tree.Cache()
+	return &attached.Table{ID: t.ID, Source: from.folder, Reader: format.newReader(from.folder, options), Cache: options.Cache, NewSorter: t.Tree.NewSorter}
 }
 
 // currentState polls a table's source.

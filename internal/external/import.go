@@ -23,7 +23,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Import copies a Delta Lake or Hudi table into a native table. It builds the table in a staging
+// Import copies a Delta Lake, Hudi or Iceberg table into a native table. It builds the table in a staging
 // lake, so that it appears whole or not at all.
 type Import struct {
 	From Attach

@@ -115,9 +115,12 @@ func TestAFolderIsReadInNameOrderWithItsPartitionValues(t *testing.T) {
 }
 
 func TestOpenRefusesWhatItCannotReadWhole(t *testing.T) {
-	dir := folderOf(t, map[string]string{"delta/_delta_log/0.json": "{}", "mixed/a.csv": "a\n1\n", "mixed/README.txt": "hello", "empty/_SUCCESS": ""})
+	dir := folderOf(t, map[string]string{
+		"delta/_delta_log/0.json": "{}", "iceberg/metadata/v1.metadata.json": "{}", "mixed/a.csv": "a\n1\n", "mixed/README.txt": "hello", "empty/_SUCCESS": "",
+	})
 	for path, want := range map[string]string{
-		"delta": "Delta Lake table", "mixed": "README.txt: its format cannot be told", "empty": "no data files", "absent": "no such file",
+		"delta": "Delta Lake table", "iceberg": "table of Iceberg",
+		"mixed": "README.txt: its format cannot be told", "empty": "no data files", "absent": "no such file",
 	} {
 		if _, err := Open(t.Context(), []Input{{Dir: dir, Path: path}}, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %q", path, err, want)

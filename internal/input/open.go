@@ -114,6 +114,16 @@ func (r *Reader) addFile(ctx context.Context, f *file, formatName string, isInFo
 // tableSignatures are the entries that mark a folder as a table, whose data files also hold replaced and deleted rows.
 var tableSignatures = map[string]string{"_delta_log": "Delta Lake table", ".hoodie": "Hudi table", "lake.json": "lake"}
 
+// tableKind returns the kind of table that an entry marks its folder as, or "". Any folder may have one named metadata, as Iceberg's has.
+func tableKind(folder, entry string) string {
+	if entry == "metadata" {
+		if found, _ := fs.Glob(os.DirFS(folder), "metadata/*.metadata.json*"); len(found) > 0 {
+			return "table of Iceberg"
+		}
+	}
+	return tableSignatures[entry]
+}
+
 func (r *Reader) addFolder(ctx context.Context, in Input, folders []partitionValue, depth int) error {
 	const maxDepth = 32
 	if depth > maxDepth {
@@ -124,7 +134,7 @@ func (r *Reader) addFolder(ctx context.Context, in Input, folders []partitionVal
 		return err
 	}
 	for _, entry := range entries {
-		if kind := tableSignatures[entry.Name()]; kind != "" {
+		if kind := tableKind(in.location(), entry.Name()); kind != "" {
 			return fmt.Errorf("%s: this is a %s, whose files also hold replaced and deleted rows; export its current rows and load those", in.Path, kind)
 		}
 	}

@@ -38,7 +38,7 @@ type Commit struct {
 	Purged    int64     `json:"purged,omitempty"`    // the rows that a purge erased, counting each stored copy
 	FilesIn   int       `json:"files_in,omitempty"`  // how many files were compacted
 	FilesOut  int       `json:"files_out,omitempty"` // how many files replaced them
-	Instant   string    `json:"instant,omitempty"`   // Hudi's name for the commit
+	Instant   string    `json:"instant,omitempty"`   // Hudi's name for the commit, or Iceberg's snapshot id
 	// Merged is set by a merge. It has the source's Branch, and the Version that the table had there.
 	Merged *meta.Merged `json:"merged,omitempty"`
 	// Uncounted means that Inserted, Updated and Deleted are unknown, because an attached table's source has lost the files that would tell.

@@ -163,9 +163,9 @@ func Newest(tx *meta.Tx, entry meta.Table) (head meta.Commit, definition meta.De
 // TimeOf converts a stored time.
 func TimeOf(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
 
-// Attachment is the Delta Lake or Hudi table that an attached table shows.
+// Attachment is the Delta Lake, Hudi or Iceberg table that an attached table shows.
 type Attachment struct {
-	Format      string `json:"format"` // "delta" or "hudi"
+	Format      string `json:"format"` // "delta", "hudi" or "iceberg"
 	Path        string `json:"path"`   // absolute, or an s3:// URL
 	MetaColumns bool   `json:"meta_columns,omitempty"`
 	// Problem is set by Lake.Tables if the source cannot be read. The table is then described as it was attached, with no rows.
@@ -252,7 +252,7 @@ func ScalarColumns(s schema.Schema, names []string, use string, takesFloats bool
 
 // FieldWithID returns the top-level column with a field id, or nil.
 func FieldWithID(s schema.Schema, id int32) *schema.Field {
-	// Ids usually ascend, since a new column goes last. An import keeps the order of its Delta or Hudi table.
+	// Ids usually ascend, since a new column goes last. An import keeps the order of its source.
 	if i, found := slices.BinarySearchFunc(s.Fields, id, func(f schema.Field, id int32) int { return cmp.Compare(f.ID, id) }); found {
 		return &s.Fields[i]
 	}

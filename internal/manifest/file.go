@@ -87,7 +87,7 @@ type Blob struct {
 	Object   string `json:"object"`
 	Size     int64  `json:"size"`
 	Checksum uint64 `json:"checksum,string"` // XXH3-64; for a Parquet file, that of its footer
-	// Foreign is set for a file of a Delta or Hudi table. Object is then its full path, and Checksum is unknown.
+	// Foreign is set for a file of an attached table. Object is then its full path, and Checksum is unknown.
 	Foreign Foreign `json:"-"`
 }
 

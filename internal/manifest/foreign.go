@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Foreign is a Parquet file of a Delta or Hudi table. It is safe for concurrent use.
+// Foreign is a Parquet file of an attached table. It is safe for concurrent use.
 type Foreign interface {
 	// Open gives the same bytes every time.
 	Open(ctx context.Context) (storage.Object, error)

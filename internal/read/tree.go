@@ -104,7 +104,7 @@ func TreeOf[H ~struct{ tree *Tree }](lake *H) *Tree { return TreeHandle(*lake).t
 // TableOf returns the table behind a *versions.Table.
 func TableOf[H ~struct{ table *Table }](table *H) *Table { return TableHandle(*table).table }
 
-// Attachments reads the Delta Lake and Hudi tables that are attached to a lake. Package external implements it.
+// Attachments reads the tables of other formats that are attached to a lake. Package external implements it.
 type Attachments interface {
 	// Open returns a table with every commit that its source has finished.
 	Open(ctx context.Context, t *Table) (Attached, error)

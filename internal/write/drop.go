@@ -83,7 +83,7 @@ func (op Undrop) Run(ctx context.Context, tree *read.Tree, name string, options 
 		return apply, cmp.Or(err, options.checkNewest(entry.Name, entry.Head))
 	}}.run(ctx)
 	if table, _ := l.Find(ctx, cmp.Or(op.As, name)); err == nil && table != nil && table.Attachment != nil {
-		info, _ := tree.Reader(table).Info(ctx) // the table is back, even if the attached Delta or Hudi table cannot be read
+		info, _ := tree.Reader(table).Info(ctx) // the table is back, even if its attached source cannot be read
 		result.Version, result.Rows = info.Version, info.Rows
 	}
 	return result, err

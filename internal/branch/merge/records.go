@@ -49,7 +49,7 @@ func (m *merger) keepRecords(tx *meta.Tx) error {
 	return write.AdoptNameTransactions(tx, m.nameRecords, ids)
 }
 
-// copyInstants gives the versions of an attached Hudi table the numbers that they have on the source.
+// copyInstants gives the versions of an attached Hudi or Iceberg table the numbers that they have on the source.
 func copyInstants(tx *meta.Tx, from, to meta.Table) error {
 	instants, err := tx.Instants(from.ID)
 	if err != nil {

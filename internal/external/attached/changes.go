@@ -77,7 +77,8 @@ func (h *History) changesOf(ctx context.Context, diff *tablelog.Diff, version in
 	// Writers have been seen to record changes that they did not make, so change data that does not add up to the files is ignored.
 	isSound := c.Count(manifest.Insert)+c.Count(manifest.Postimage)-c.Count(manifest.Delete)-c.Count(manifest.Preimage) == c.growth
 	if err == nil && (len(diff.ChangeData) == 0 || !isSound) {
-		c.Rows, err = h.difference(ctx, c.After, removed, added, !c.DropsValues && (!diff.IsExact || len(diff.ChangeData) > 0))
+		areComparable := !c.DropsValues || diff.IsAltered && !c.ReplacesType
+		c.Rows, err = h.difference(ctx, c.After, removed, added, areComparable && (!diff.IsExact || len(diff.ChangeData) > 0))
 	}
 	var leaving, coming []manifest.Selection
 	for _, rows := range c.Rows {

@@ -73,37 +73,44 @@ func (v *DeletionVector) name(folder tablefolder.Folder) (string, error) {
 }
 
 // read returns the positions of the deleted rows. The error of an inline vector names the data file.
-func (v *DeletionVector) read(ctx context.Context, folder tablefolder.Folder, dataFile string) (positions *roaring.Bitmap, err error) {
-	name, data := dataFile, []byte(nil)
+func (v *DeletionVector) read(ctx context.Context, folder tablefolder.Folder, dataFile string) (*roaring.Bitmap, error) {
 	if v.StorageType == inlineStorage {
-		data = decodeZ85(v.PathOrInlineDv)
-		data = data[:min(int64(len(data)), v.SizeInBytes)]
-	} else if name, err = v.name(folder); err == nil {
-		data, err = v.readStored(ctx, folder, name)
+		data := decodeZ85(v.PathOrInlineDv)
+		positions, err := parseVector(data[:min(int64(len(data)), v.SizeInBytes)], v.Cardinality)
+		return positions, folder.Fault(dataFile, err)
 	}
+	name, err := v.name(folder)
+	if err != nil {
+		return nil, folder.Fault(name, err)
+	}
+	return ReadVector(ctx, folder, name, max(v.Offset, 1), v.SizeInBytes, v.Cardinality) // the file starts with the number of its format
+}
+
+// ReadVector reads a stored deletion vector. Its size leaves out the length before it and the checksum after it.
+func ReadVector(ctx context.Context, folder tablefolder.Folder, name string, offset, size, cardinality int64) (positions *roaring.Bitmap, err error) {
+	data, err := readFramed(ctx, folder, name, offset, size)
 	if err == nil {
-		positions, err = parseVector(data, v.Cardinality)
+		positions, err = parseVector(data, cardinality)
 	}
 	return positions, folder.Fault(name, err)
 }
 
-func (v *DeletionVector) readStored(ctx context.Context, folder tablefolder.Folder, name string) ([]byte, error) {
+func readFramed(ctx context.Context, folder tablefolder.Folder, name string, offset, size int64) ([]byte, error) {
 	const framing = 4 // a size before, and a checksum after
 	object, err := folder.Open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = object.Close() }()
-	offset := max(v.Offset, 1) // the file starts with the number of its format
-	if offset+v.SizeInBytes+2*framing > object.Size() {
+	if offset+size+2*framing > object.Size() {
 		return nil, corrupt("it ends before a deletion vector does")
 	}
-	framed := make([]byte, v.SizeInBytes+2*framing)
+	framed := make([]byte, size+2*framing)
 	if _, err := io.ReadFull(io.NewSectionReader(object, offset, int64(len(framed))), framed); err != nil {
 		return nil, err
 	}
-	data, be := framed[framing:][:v.SizeInBytes], binary.BigEndian
-	if int64(be.Uint32(framed)) != v.SizeInBytes || be.Uint32(framed[len(framed)-framing:]) != crc32.ChecksumIEEE(data) {
+	data, be := framed[framing:][:size], binary.BigEndian
+	if int64(be.Uint32(framed)) != size || be.Uint32(framed[len(framed)-framing:]) != crc32.ChecksumIEEE(data) {
 		return nil, corrupt("a deletion vector does not match its checksum")
 	}
 	return data, nil

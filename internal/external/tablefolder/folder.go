@@ -1,4 +1,4 @@
-// Package tablefolder finds and watches the files that the log of a Delta or Hudi table names. Every
+// Package tablefolder finds and watches the files that the log of an attached table names. Every
 // request goes to a storage.Store. It adds only what a lake's own files never need, because another program owns these files:
 //
 //   - a log's paths and URLs, which may lead outside the table, but never to another backend ([Folder.Path])

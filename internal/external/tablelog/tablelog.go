@@ -28,6 +28,9 @@ type Options struct {
 	ShowsMetaColumns bool         // keep the format's own columns, such as Hudi's _hoodie_ columns
 	InstantIndex     InstantIndex // numbers the commits of a format that has no version numbers
 	Cache            *view.Cache  // holds files that the reader derives, such as merged Hudi logs
+	MetadataFile     string       // names the one metadata file to read of an Iceberg table, in place of the newest
+	// Noticef, if set, tells the user what the reader had to assume.
+	Noticef func(format string, args ...any)
 }
 
 // Log is a table's history at one moment. The caller must not change what its methods return.
@@ -49,7 +52,7 @@ type Log interface {
 type Commit struct {
 	Time      int64  // in microseconds. A later commit may have an earlier one
 	Operation string // in lower case
-	Instant   string // Hudi's name for the commit
+	Instant   string // Hudi's name for the commit, or Iceberg's snapshot id
 	User      string
 	Message   string
 	Predicate string
@@ -86,6 +89,8 @@ type Diff struct {
 	Removed, Added []manifest.File
 	// Rewrites means that the commit removed files, even if it only rearranged their rows. It matters only with column mapping.
 	Rewrites bool
+	// IsAltered means that the columns changed before the commit wrote, so that a row which it only copied is no change.
+	IsAltered bool
 	// IsExact means that a row in both a removed and an added file counts as deleted and inserted, as in the format's own change feed.
 	IsExact bool
 	// ChangeData has the commit's change data files, if it wrote any. Their column view.ChangeColumn has the kind of each change.

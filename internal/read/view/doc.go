@@ -1,7 +1,7 @@
 // Package view turns stored files into the files and rows that readers see. The mount, export, SQL and the writers all read through it.
 //
 // A served file is a plain Parquet file with selected rows of stored files. Its name and mtime depend only on its content, and
-// naming it reads no data file. No stored byte is decoded or given out before it has been verified. The files of a Delta or Hudi
+// naming it reads no data file. No stored byte is decoded or given out before it has been verified. The files of an attached
 // table are served in the same way, but have at most the CRCs of their pages to verify.
 //
 // A stored file keeps the schema that it was written with. A Projection shows it in another schema by field id, and reuses every

@@ -20,7 +20,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// ExternalFileError says that a file of a Delta or Hudi table is missing or damaged. It does not wrap its
+// ExternalFileError says that a file of an attached table is missing or damaged. It does not wrap its
 // cause, so that a missing file is not taken for a path that does not exist.
 type ExternalFileError struct {
 	Path  string
@@ -82,9 +82,7 @@ func withoutIDs(fields []schema.Field) []schema.Field {
 // identify gives an external file's fields the ids of the projection. It also returns the column values that come from the file's partition.
 func (p *Projection) identify(f *manifest.File, stored schema.Schema) (_ schema.Schema, constants map[int][]byte, err error) {
 	naming, shown := p.namingOf(f), p.stored.Schema.Fields
-	if renamer, renames := f.Foreign.(Renamer); renames {
-		stored.Fields = renamer.Renamed(stored.Fields)
-	}
+	stored = renamed(f, stored)
 	wantsIDs := slices.ContainsFunc(shown, func(f schema.Field) bool { return naming.Of(&f).ID != 0 })
 	if wantsIDs && !slices.ContainsFunc(stored.Fields, func(f schema.Field) bool { return f.ID != 0 }) {
 		return stored, nil, errors.New("it has no field ids, but the table maps its columns by id")
@@ -170,8 +168,15 @@ type Coercer interface {
 
 // Renamer is an external file whose format records elsewhere which fields the names in the file stand for.
 type Renamer interface {
-	// Renamed returns the file's fields, at any depth, under the names that the table's Naming has for them.
+	// Renamed returns the file's fields, at any depth, under the names or ids that the table's Naming has for them.
 	Renamed(stored []schema.Field) []schema.Field
+}
+
+func renamed(f *manifest.File, stored schema.Schema) schema.Schema {
+	if renamer, renames := f.Foreign.(Renamer); renames {
+		stored.Fields = renamer.Renamed(stored.Fields)
+	}
+	return stored
 }
 
 // formatOf returns the rules of an external file's format. They become part of the file's plan, so merges, scans and bounds all follow them.
@@ -198,7 +203,7 @@ func (p *Projection) readVariants(f *manifest.File, opened *parquetio.File) {
 		}
 	}
 	if len(isJSON) > 0 {
-		identified := Identify(p.namingOf(f), opened.Schema(), p.stored.Schema)
+		identified := Identify(p.namingOf(f), renamed(f, opened.Schema()), p.stored.Schema)
 		opened.ReadVariants(batch.NewLayout(identified), func(f *schema.Field) bool { return isJSON[f.ID] })
 	}
 }

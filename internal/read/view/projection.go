@@ -55,7 +55,7 @@ type Table struct {
 	Time        time.Time // when the definition was made
 	Store       storage.Store
 	Cache       *Cache           // needed only for a served file's Size and Open
-	Naming      *manifest.Naming // set for a Delta or Hudi table
+	Naming      *manifest.Naming // set for an attached table
 }
 
 // Projection shows a table's stored files in one schema, for one kind of folder.
