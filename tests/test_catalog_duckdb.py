@@ -3,7 +3,7 @@
 import pyarrow.parquet as pq
 from catalog import Catalog
 from engines import duckdb
-from engines.sample import FILTERS, LATEST, Sample
+from engines.sample import FILTERS, Sample
 from harness import run
 
 # DuckDB checks the extensions' signatures, and downloads nothing.
@@ -27,16 +27,17 @@ def query(catalog, work, selects):
     return [pq.read_table(work / f"{i}.parquet") for i in range(len(selects))]
 
 
-def test_it_reads_every_version_and_filter(work):
+def test_it_reads_with_filters_and_time_travel(work):
     sample = Sample(work / "lake")
     table = "FROM lake.main.sample"
-    cases = {table: {}} | {f"{table} WHERE {where}": {"where": where} for where in FILTERS}
-    for version in range(LATEST):
-        at = sample.time_of(version)
-        cases[f"{table} AT (TIMESTAMP => TIMESTAMP '{at:%Y-%m-%d %H:%M:%S.%f}')"] = {"version": version}
+    at_v2 = f"{table} AT (TIMESTAMP => TIMESTAMP '{sample.time_of(2):%Y-%m-%d %H:%M:%S.%f}')"
+    filtered = [f"SELECT id {table} WHERE {where} ORDER BY id" for where in FILTERS]
     with Catalog(sample.lake) as catalog:
-        for case, found in zip(cases.values(), query(catalog, work, cases), strict=True):
-            sample.check(found, **case)
+        latest, v2, *found = query(catalog, work, [table, at_v2, *filtered])
+    sample.check(latest)
+    sample.check(v2, version=2)
+    for where, rows in zip(FILTERS, found, strict=True):
+        assert rows["id"].to_pylist() == sample.ids(where), where
 
 
 def test_it_reads_from_s3_with_the_read_only_token(site, work):

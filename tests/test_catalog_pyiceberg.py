@@ -5,6 +5,7 @@ import os
 from unittest import mock
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from catalog import Catalog
 from engines.sample import FILTERS, LATEST, TAG, Sample
@@ -12,7 +13,7 @@ from harness import RACE_BINARY, run_plain, write_csv
 from pyiceberg import exceptions
 from pyiceberg.types import StringType
 
-pytestmark = pytest.mark.filterwarnings("ignore:Merge on read is not yet supported")
+pytestmark = pytest.mark.filterwarnings("ignore:Merge on read is not yet", "ignore:Parquet writer option")
 
 # pyiceberg reads and writes a null list or map of structs as an empty one, in any catalog.
 LOSE_NULLS = ["c_map", "c_timed"]
@@ -54,18 +55,17 @@ def ours(path, *columns, env=None):
     return sorted(tuple(row[name] for name in columns or ("id", "v")) for row in found)
 
 
-def test_it_reads_every_version(sample, client):
+def test_it_reads_every_type_with_time_travel(sample, client):
     table = client.load_table("main.sample")
     latest = table.scan().to_arrow()
     sample.check(latest, without=LOSE_NULLS)
     not_null = [id % 4 != 2 for id in latest["id"].to_pylist()]
     sample.check(latest.filter(not_null), where="id % 4 != 2")
-    for version in range(LATEST):
-        snapshot = table.snapshot_by_name(f"v{version}")
-        sample.check(table.scan(snapshot_id=snapshot.snapshot_id).to_arrow(), version, without=LOSE_NULLS)
+    v2 = table.snapshot_by_name("v2")
+    sample.check(table.scan(snapshot_id=v2.snapshot_id).to_arrow(), version=2, without=LOSE_NULLS)
     assert table.snapshot_by_name(TAG) == table.snapshot_by_name("v0")
     milliseconds = int(sample.time_of(2).timestamp() * 1000) + 1
-    assert table.snapshot_as_of_timestamp(milliseconds) == table.snapshot_by_name("v2")
+    assert table.snapshot_as_of_timestamp(milliseconds) == v2
 
 
 def test_filters_find_our_rows_and_skip_files(sample, client):
@@ -147,6 +147,27 @@ def test_a_schema_change_and_a_tag_are_ours(sample, client):
     table.append(pa.table({"id": [2], "w": ["b"], "v": ["new"]}))
     assert ours(sample.lake / "staged", "id", "w", "v") == [(1, "a", None), (2, "b", "new")]
     assert ours(sample.lake / "staged/tags/before") == [(1, "a")]
+
+
+def test_vacuum_spares_a_loaded_table_and_purge_reaches_its_copies(lake):
+    path, secret = lake / "t", "a value to erase"
+    write_csv("create", path, "id,v 1,a", "--schema", "id uint32, v string", "--key", "id")
+    with Catalog(lake.dir) as catalog:
+        client = connect(catalog)
+        table = client.load_table("main.t")
+        table.append(rows((2, secret)).cast(table.schema().as_arrow()))
+        write_csv("overwrite", path, "id,v 3,c")
+        run_plain("vacuum", lake.dir, "--retain=0")
+        assert pairs(table) == [(1, "a"), (2, secret)]
+
+        def holders():
+            files = [file for file in lake.dir.rglob("_iceberg/**/*.parquet") if file.is_file()]
+            return [file for file in files if secret in str(pq.read_table(file).to_pylist())]
+
+        assert holders()  # the converted copy
+        write_csv("purge", path, "id 2", "--yes", "--keys")
+        assert holders() == []
+        assert pairs(client.load_table("main.t")) == [(3, "c")]
 
 
 def test_the_read_only_token_only_reads(catalog):

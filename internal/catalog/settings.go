@@ -17,7 +17,7 @@ type Settings struct {
 // Settings returns each engine's settings for the catalog at a URL, under the name lake. They name the
 // variable that holds the token, never the token. Storage's credentials are left to each engine's usual sources.
 func (c *Catalog) Settings(uri, tokenVariable string) []Settings {
-	replace := "SQL, with the token in place of $" + tokenVariable
+	const replace = "SQL, with each $VARIABLE replaced by its value"
 	return []Settings{
 		{"Spark", "conf/spark-defaults.conf; before Spark 4, with the token itself", forSpark(uri, tokenVariable)},
 		{"Trino", "etc/catalog/lake.properties", c.forTrino(uri, tokenVariable)},
@@ -78,9 +78,10 @@ func forPython(uri, token string) string {
 	)
 }
 
-// forDuckDB names the default schema, without which DuckDB finds no schema called main.
+// forDuckDB names the default schema, without which DuckDB finds no schema called main. It only reads,
+// since DuckDB would write its position deletes beside the lake's data files, where no commit may name them.
 func (c *Catalog) forDuckDB(uri, token string) string {
-	attach := "ATTACH 'lake' AS lake (TYPE iceberg, ENDPOINT " + quoteSQL(uri) + ", TOKEN '$" + token + "',\n  DEFAULT_SCHEMA " + quoteSQL(meta.Main)
+	attach := "ATTACH 'lake' AS lake (TYPE iceberg, ENDPOINT " + quoteSQL(uri) + ", TOKEN '$" + token + "',\n  READ_ONLY, DEFAULT_SCHEMA " + quoteSQL(meta.Main)
 	if c.storage.Region == "" {
 		return lines(attach + ");")
 	}

@@ -106,7 +106,7 @@ class Sample:
 
     def __init__(self, lake, name="sample", env=None, without=()):
         self.lake, self.name, self.env, self.path = lake, name, env, Path(lake) / name
-        self.exported = {}
+        self.exported, self.found = {}, {}
 
         def write(command, rows, *flags):
             with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
@@ -143,9 +143,15 @@ class Sample:
 
     def ids(self, where):
         """Returns the sorted ids of the latest rows that our own SQL finds."""
-        select = f"SELECT id FROM {self.name} WHERE {where} ORDER BY id"
-        found = self.run("sql", self.lake, select, "--format", "jsonl")
-        return [json.loads(line)["id"] for line in found.splitlines()]
+        if where not in self.found:
+            conditions = {where, *FILTERS} - self.found.keys()  # in one process
+            tests = ", ".join(f"({each}) AS c{i}" for i, each in enumerate(conditions))
+            select = f"SELECT id, {tests} FROM {self.name} ORDER BY id"
+            lines = self.run("sql", self.lake, select, "--format", "jsonl").splitlines()
+            rows = list(map(json.loads, lines))
+            for i, each in enumerate(conditions):
+                self.found[each] = [row["id"] for row in rows if row[f"c{i}"]]
+        return self.found[where]
 
     def check(self, found, version=LATEST, where=None, without=()):
         """Asserts that an engine has found our rows. Only the columns in without may differ or be missing."""

@@ -37,13 +37,10 @@ type Options struct {
 	Log              *log.Logger
 }
 
-// ErrNeedsTLS means that tokens would cross a network in the clear.
-var ErrNeedsTLS = errors.New("anyone on the network could read the tokens without TLS")
-
 // CheckAddress fails if the options do not allow serving at an IP address.
 func (o Options) CheckAddress(ip net.IP) error {
 	if o.TLS == nil && !o.AllowPlainHTTP && !ip.IsLoopback() {
-		return fmt.Errorf("%s is not a loopback address, so %w", ip, ErrNeedsTLS)
+		return fmt.Errorf("%s is not a loopback address, so anyone on the network could read the tokens without TLS", ip)
 	}
 	return nil
 }

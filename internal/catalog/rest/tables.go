@@ -3,8 +3,8 @@ package rest
 import (
 	"errors"
 	"fmt"
+	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/catalog"
@@ -94,7 +94,11 @@ func commitTransaction(c call) (reply, error) {
 	if err == nil {
 		err = c.catalog.Transaction(c.ctx, request, c.writeOptions())
 	}
-	return reply{}, c.logChange(err, "committed to %s", english.Plural(len(request.TableChanges), "table", ""))
+	var tables []string
+	for _, change := range request.TableChanges {
+		tables = append(tables, catalog.Identifier{Namespace: change.Identifier.Namespace, Name: change.Identifier.Name}.String())
+	}
+	return reply{}, c.logChange(err, "committed to %s", strings.Join(tables, ", "))
 }
 
 func (c call) writeOptions() write.Options {
