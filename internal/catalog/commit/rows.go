@@ -77,8 +77,10 @@ func (c *change) planMatches(deletes, data []file) error {
 	return nil
 }
 
-// planRemovals passes on the stored files that leave, and the deleted rows of those that stay. As in Iceberg, a position in a file that
-// the table does not have deletes nothing.
+// planRemovals passes on the stored files that leave, and the deleted rows of those that stay.
+//
+// A position in a file that the table no longer has is a conflict, as its row may have moved to another file. Engines do not find that
+// themselves: they assume that an append removes no file, and that a delete keeps no row of one, but both may compact here.
 func (c *change) planRemovals(ctx context.Context, removed []file, deleted positions) error {
 	if len(removed) == 0 && len(deleted) == 0 || c.creates() {
 		return nil
@@ -90,6 +92,11 @@ func (c *change) planRemovals(ctx context.Context, removed []file, deleted posit
 	staying, err := c.shown.DataFiles(ctx, urls)
 	if err != nil {
 		return staleIfMissing(err)
+	}
+	for url := range deleted {
+		if staying[url] == nil {
+			return lake.Errorf(lake.ErrNotNewest, "the commit deletes rows of %.300q, which the table no longer has; run the statement again", url)
+		}
 	}
 	maps.DeleteFunc(staying, func(_ string, f *mirror.DataFile) bool { return f.IsEcho })
 	c.write.Removed = map[int64]*roaring.Bitmap{}

@@ -2,6 +2,7 @@ package commit_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -52,7 +53,7 @@ func TestPositionDeletes(t *testing.T) {
 	f := keyed(t)
 	e := f.begin()
 	stored, added := e.live(spec.Data)[0], e.data(row(1, 7), row(1, 8))
-	e.snapshot(spec.Overwrite, nil, added, e.positions(added, 0), e.positions(stored, 1), e.positions(stored, 0), e.positions(spec.DataFile{Path: "/gone"}, 2))
+	e.snapshot(spec.Overwrite, nil, added, e.positions(added, 0), e.positions(stored, 1), e.positions(stored, 0))
 	e.mustCommit()
 	expect(t, f.changes(1), "delete 0 0, update_postimage 1 8, update_preimage 1 0")
 
@@ -66,6 +67,17 @@ func TestPositionDeletes(t *testing.T) {
 	expect(t, f.changes(2), "delete 3 0")
 	expect(t, f.load("t").Head.Operation, lake.OpDelete)
 	f.Expect("t/latest", row(1, 8), row(2, 0))
+}
+
+func TestPositionsInAFileThatWasRewrittenMeanwhileAreAConflict(t *testing.T) {
+	f := plain(t)
+	f.Alter("set merge=on-write")
+	read := f.begin().live(spec.Data)[0]
+	f.Do(writetest.DeleteWhere(func(r string) bool { return r == row(0, 0) }))
+	e := f.begin() // as an engine does before it commits
+	e.snapshot(spec.Delete, nil, e.positions(read, 1))
+	expect(t, errors.Is(e.commit(), lake.ErrNotNewest), true)
+	f.Expect("t/latest", writetest.Lines(1, 4, 0)...)
 }
 
 func TestPositionsCountTheRowsOfARewrittenFile(t *testing.T) {
