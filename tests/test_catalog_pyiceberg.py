@@ -149,6 +149,21 @@ def test_a_schema_change_and_a_tag_are_ours(sample, client):
     assert ours(sample.lake / "staged/tags/before") == [(1, "a")]
 
 
+def test_a_transaction_with_odd_partitions_is_one_version_and_leaves_no_file(sample, client):
+    with client.create_table_transaction("main.parts", rows((0, "")).schema) as transaction:
+        transaction.update_spec().add_identity("v").commit()
+        transaction.append(rows((1, "a/b"), (2, ".."), (3, None), (4, "é %20+")))
+    table = client.load_table("main.parts")
+    with table.transaction() as transaction:
+        transaction.append(rows((5, "..")))
+        transaction.dynamic_partition_overwrite(rows((6, "..")))
+        transaction.delete("id = 3")
+    assert pairs(table) == ours(sample.lake / "parts") == [(1, "a/b"), (4, "é %20+"), (6, "..")]
+    changes = ours(sample.lake / "parts/changes/1", "id", "_change_type")
+    assert changes == [(2, "delete"), (3, "delete"), (6, "insert")]
+    assert [names for _, _, names in os.walk(table.location().removeprefix("file://")) if names] == []
+
+
 def test_vacuum_spares_a_loaded_table_and_purge_reaches_its_copies(lake):
     path, secret = lake / "t", "a value to erase"
     write_csv("create", path, "id,v 1,a", "--schema", "id uint32, v string", "--key", "id")

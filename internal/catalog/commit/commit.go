@@ -103,14 +103,14 @@ func updateAll(ctx context.Context, m *mirror.Mirror, l *lake.Lake, requests []U
 	ctx, done := lake.Reading(ctx)
 	defer done()
 	changes := make([]*change, len(requests))
-	var ids []string
+	var locks []string
 	for i := range requests {
 		r := &requests[i]
 		var table *lake.Table
 		if r.creates() {
 			changes[i], err = planStagedCreate(ctx, l, r)
 		} else if table, err = l.Table(ctx, r.Identifier.Name); err == nil {
-			ids = append(ids, table.ID)
+			locks = append(locks, table.ID+lake.CatalogLock)
 		}
 		if err != nil {
 			return nil, err
@@ -118,8 +118,12 @@ func updateAll(ctx context.Context, m *mirror.Mirror, l *lake.Lake, requests []U
 		tables = append(tables, table)
 	}
 	// Engines queue, so that of two commits on one snapshot the second is refused before any of its files is read.
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		unlock, err := l.Lock(ctx, id+lake.CatalogLock)
+	if len(locks) > 0 {
+		db, err := l.Readable(ctx)
+		if err != nil {
+			return nil, err
+		}
+		unlock, err := db.Lock(ctx, slices.Compact(slices.Sorted(slices.Values(locks)))...)
 		if err != nil {
 			return nil, err
 		}

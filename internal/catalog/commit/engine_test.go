@@ -77,7 +77,7 @@ func (f *fixture) changes(version int) string {
 // engineFiles lists the files under all locations.
 func (f *fixture) engineFiles() (names []string) {
 	_ = filepath.WalkDir(f.Lake.Store.Locate(lake.LocationsFolder), func(name string, e fs.DirEntry, err error) error {
-		if err == nil && (!e.IsDir() || strings.Contains(e.Name(), "=")) {
+		if err == nil && !e.IsDir() {
 			names = append(names, name)
 		}
 		return nil

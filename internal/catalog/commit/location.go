@@ -97,8 +97,8 @@ func (l *location) remove(ctx context.Context, urls []string) {
 	}
 }
 
-// removeLocal also deletes Hadoop's checksum files, and the emptied folders whose names have partition values. The folders data and
-// metadata stay, as another writer may be about to create a file there.
+// removeLocal also deletes Hadoop's checksum files. Unlike the store's Delete, it leaves an emptied folder to vacuum and purge,
+// as another engine's worker may be about to create a file there.
 func (l *location) removeLocal(names []string) {
 	if info, err := os.Lstat(l.store.Locate(l.folder)); err != nil || !info.IsDir() {
 		return
@@ -110,11 +110,7 @@ func (l *location) removeLocal(names []string) {
 	defer func() { _ = root.Close() }()
 	for _, name := range names {
 		name = strings.TrimPrefix(name, l.folder+"/")
-		folder := path.Dir(name)
 		_ = root.Remove(name)
-		_ = root.Remove(path.Join(folder, "."+path.Base(name)+".crc"))
-		for strings.Contains(folder, "/") && root.Remove(folder) == nil {
-			folder = path.Dir(folder)
-		}
+		_ = root.Remove(path.Join(path.Dir(name), "."+path.Base(name)+".crc"))
 	}
 }

@@ -128,8 +128,13 @@ func TestSeveralSnapshotsAreOneVersion(t *testing.T) {
 func TestTheSummaryIsNotTrusted(t *testing.T) {
 	f := plain(t)
 	e := f.begin()
-	e.snapshot(spec.Replace, e.live(spec.Data), e.data(row(9, 9)))
-	expect(t, e.mustCommit().Head.Operation, lake.OpCompact)
+	s := e.snapshot(spec.Replace, e.live(spec.Data), e.data(row(9, 9)))
+	after := e.mustCommit()
+	expect(t, after.Head.Operation, lake.OpCompact)
+	expect(t, after.Metadata.CurrentSnapshotID, s.ID)
+	e = f.begin()
+	s = e.snapshot(spec.Replace, nil, e.positions(e.live(spec.Data)[0], 0))
+	expect(t, e.mustCommit().Metadata.CurrentSnapshotID, s.ID)
 	f.Expect("t/latest", writetest.Lines(0, 4, 0)...)
 
 	e = f.begin()
