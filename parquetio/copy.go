@@ -68,7 +68,10 @@ func (g *RowGroup) CopyDecompresses(leaf int) bool {
 //
 // The chunk keeps its bytes unless its pages must be rewritten: because it CopyDecompresses, because some reader would fail on
 // them, or because they hold a value that belongs to no row, which a purge could never find.
-func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) {
+func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) { return g.CopyWatched(leaf, nil) }
+
+// CopyWatched is CopyChunk with a watcher, which may be nil.
+func (g *RowGroup) CopyWatched(leaf int, watcher Watcher) (*Chunk, error) {
 	if !g.CanCopy(leaf) {
 		return nil, nil
 	}
@@ -92,7 +95,9 @@ func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) {
 			return nil, err
 		}
 		row := uint32(stats.entries%math.MaxInt32) + 1
-		stats.add(&r.decoder.slice)
+		if stats.add(&r.decoder.slice); watcher != nil {
+			watcher.See(&r.decoder.slice, &r.decoder.values.dictionary, r.decoder.values.indexes)
+		}
 		if usedBy == nil {
 			usedBy = make([]uint32, r.decoder.values.dictionary.Values())
 		}
@@ -104,6 +109,9 @@ func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) {
 		for firstUnused < len(usedBy) && usedBy[firstUnused] != 0 {
 			firstUnused++
 		}
+	}
+	if watcher != nil {
+		watcher.SawAll()
 	}
 	if r.left() > 0 || r.isUnportable || firstUnused < len(usedBy) {
 		// Encode would look up every value, so a small dictionary could become gigabytes.

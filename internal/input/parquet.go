@@ -131,14 +131,17 @@ func (g *rowGroup) feed(f *file, sink Sink) error {
 			return err
 		}
 	}
-	return fromSink(sink.AddGroup(partition, g.Rows(), []parquetio.Part{{Weight: parts[0].weight(), Encode: func() ([]*parquetio.Chunk, error) {
-		chunks, err := g.wholeChunks(parts[0])
+	return fromSink(sink.AddGroup(partition, g.Rows(), []parquetio.Part{{Weight: parts[0].weight(), Encode: func(watch watchers) ([]*parquetio.Chunk, error) {
+		chunks, err := g.wholeChunks(parts[0], watch)
 		return chunks, f.wrapError(err)
 	}}}))
 }
 
+// watchers gives the watcher for a leaf of the table. It may be nil.
+type watchers = func(leaf int) parquetio.Watcher
+
 // wholeChunks returns the chunks of a group that has one part. An Object's group is read only now, so that the reads go side by side.
-func (g rowGroup) wholeChunks(p part) ([]*parquetio.Chunk, error) {
+func (g rowGroup) wholeChunks(p part, watch watchers) ([]*parquetio.Chunk, error) {
 	if g.reopen != nil {
 		err := g.reopen(g.number, func(again *parquetio.RowGroup) error {
 			g.RowGroup = again
@@ -149,7 +152,7 @@ func (g rowGroup) wholeChunks(p part) ([]*parquetio.Chunk, error) {
 		}
 	}
 	defer g.Unload()
-	chunks, err := g.chunks(p)
+	chunks, err := g.chunks(p, watch)
 	if err == nil {
 		err = g.CheckRowSizes(g.scratchDir)
 	}
@@ -160,13 +163,13 @@ func (g rowGroup) wholeChunks(p part) ([]*parquetio.Chunk, error) {
 func (g *rowGroup) feedParts(f *file, sink Sink, partition [][]byte, planned []part) error {
 	var parts []parquetio.Part
 	for _, p := range planned {
-		parts = append(parts, parquetio.Part{First: p.first, Weight: p.weight(), Encode: func() (_ []*parquetio.Chunk, err error) {
+		parts = append(parts, parquetio.Part{First: p.first, Weight: p.weight(), Encode: func(watch watchers) (_ []*parquetio.Chunk, err error) {
 			loaded := *g
 			if loaded.RowGroup, err = g.LoadLeaves(g.sources(p.first, p.end)); err != nil {
 				return nil, f.wrapError(err)
 			}
 			defer loaded.Unload()
-			chunks, err := loaded.chunks(p)
+			chunks, err := loaded.chunks(p, watch)
 			return chunks, f.wrapError(err)
 		}})
 	}
@@ -257,21 +260,25 @@ func (g *rowGroup) partition() ([][]byte, error) {
 }
 
 // chunks returns the chunks of a part. The leaves of a column are checked against each other, so they stay on one goroutine.
-func (g *rowGroup) chunks(p part) ([]*parquetio.Chunk, error) {
+func (g *rowGroup) chunks(p part, watch watchers) ([]*parquetio.Chunk, error) {
 	const helpersBytes, mostHelpers = 16 << 20, 3 // each helper may hold a page that the part's weight does not count
 	chunks, layout := make([]*parquetio.Chunk, p.end-p.first), g.dest.Layout
 	columns := layout.Columns[layout.Leaves[p.first].Column : layout.Leaves[p.end-1].Column+1]
 	return chunks, base.Spread(len(columns), int(min(helpersBytes/(p.largest+1), mostHelpers)), func(i int) (err error) {
 		for leaf := columns[i].First; leaf < columns[i].End && err == nil; leaf++ {
-			chunks[leaf-p.first], err = g.chunk(leaf)
+			chunks[leaf-p.first], err = g.chunk(leaf, watch)
 		}
 		return err
 	})
 }
 
-func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {
+func (g *rowGroup) chunk(leaf int, watch watchers) (*parquetio.Chunk, error) {
 	if rule := &g.plan[leaf]; rule.Verbatim() && !g.isIndex(rule.Source) {
-		if copied, err := g.CopyChunk(rule.Source); copied != nil || err != nil {
+		var watcher parquetio.Watcher
+		if watch != nil {
+			watcher = watch(leaf)
+		}
+		if copied, err := g.CopyWatched(rule.Source, watcher); copied != nil || err != nil {
 			return copied, err
 		}
 	}

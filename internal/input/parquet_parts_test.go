@@ -54,7 +54,7 @@ type partSink struct {
 func (s *partSink) AddGroup(_ [][]byte, _ int64, parts []parquetio.Part) error {
 	for _, part := range parts {
 		s.firsts = append(s.firsts, part.First)
-		if _, err := part.Encode(); err != nil {
+		if _, err := part.Encode(nil); err != nil {
 			return err
 		}
 	}

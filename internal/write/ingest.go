@@ -227,14 +227,17 @@ func (in *ingestion) commit(ctx context.Context, apply func(Head) (Effect, error
 }
 
 func (in *ingestion) changeRows(ctx context.Context, h Head, next meta.Definition, editor *evolve.Editor, apply func(Head) (Effect, error)) (Effect, error) {
-	if editor.Narrows && (h.Commit.Rows > 0 || len(editor.Conversion.From.Fields) > 0) {
-		return Effect{}, errors.New(`a conversion or a new "not null" must check the stored rows; commit it by itself, and then change the rows`)
-	} else if !SameColumns(next.Schema, in.definition.Schema) {
+	if !SameColumns(next.Schema, in.definition.Schema) {
 		return Effect{}, &redefinedError{h.State}
 	}
 	h.Definition, in.start.Definition = next, next
 	if err := in.remove(ctx, h); err != nil {
 		return Effect{}, err
+	}
+	_, _, removed := h.Revision.Counts()
+	readsOldRows := h.Commit.Rows > removed || removed > 0 && (in.isKeyed() || in.findsEqualRows())
+	if editor.Narrows && (readsOldRows || len(editor.Conversion.From.Fields) > 0) {
+		return Effect{}, errors.New(`a conversion or a new "not null" must check the stored rows; commit it by itself, and then change the rows`)
 	}
 	return apply(h)
 }

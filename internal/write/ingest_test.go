@@ -6,19 +6,24 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
+	"lakefs-mount/versions"
 )
 
 // numbered returns a schema with the field ids that a new table gives it.
@@ -163,6 +168,20 @@ func TestIngestChangesSchemaAndRowsInOneVersion(t *testing.T) {
 	expectSound(t, table)
 }
 
+func TestIngestMayRequireAColumnWhoseNullsItRemoves(t *testing.T) {
+	table := writetest.New(t, write.Create{Inputs: jsonRows(`{"v":1}`, `{"v":null}`)})
+	op := writetest.Ingest{Files: engineFile(table, numbered("v int64"), `{"v":2}`), Replaces: manifest.AllRows}
+	op.Alter = func(e *evolve.Editor, _ *meta.Definition, _ bool) error {
+		return e.Retype(evolve.Path{"v"}, schema.Field{Required: true}, false)
+	}
+	_ = expectRefusal(t, table, op, "commit it by itself")
+	op.Removed = allFiles(t, table)
+	if got := changesOf(t, table, table.Do(op).Version); !slices.Equal(got, []string{`delete {"v":1}`, `delete {"v":null}`, `insert {"v":2}`}) {
+		t.Errorf("the changes are %s", got)
+	}
+	expectSound(t, table)
+}
+
 func TestIngestHoldsNoLockWhileItReads(t *testing.T) {
 	table := writetest.Keyed(t, 1)
 	other, s := writetest.Open(t, table.Lake.Dir), numbered("id int64, v int64")
@@ -201,4 +220,29 @@ func TestIngestCreatesAndCompactsInAJointCommit(t *testing.T) {
 	a.Expect("t/latest", `{"id":1,"v":0}`)
 	a.Expect("u/latest", `{"id":7,"v":null}`)
 	expectSound(t, a)
+}
+
+func TestIngestOnServers(t *testing.T) {
+	dir, s := filepath.Join(t.TempDir(), "lake"), numbered("id int64, v int64")
+	must(versions.Init(t.Context(), dir, versions.InitOptions{Meta: testutil.Postgres(t), Data: testutil.S3(t)}))
+	must(write.Create{Schema: s, Key: []string{"id"}}.Run(t.Context(), must(lake.Open(dir)), "t", write.Options{}))
+	table := writetest.Open(t, dir)
+	put := func(first, end, v int) string {
+		name := fmt.Sprint(lake.LocationOf(table.ID), "/", first, "-", v, ".parquet")
+		w := must(table.Lake.Store.Create(t.Context(), name, storage.WriteOptions{Mode: storage.Exclusive}))
+		must(w.Write(writetest.Encode(s, writetest.Lines(first, end, v))))
+		must(0, w.Commit())
+		return name
+	}
+	const rows = wholeGroupRows + 5
+	table.Do(writetest.Ingest{Files: []write.IngestFile{{Name: put(0, 5, 1)}, {Name: put(5, rows, 1)}}})
+	again := put(0, 3, 2)
+	if result := table.Do(writetest.Ingest{Files: []write.IngestFile{{Name: again}}, Matches: []write.IngestMatch{{Name: again, Columns: []int32{1}}}}); result.Updated != 3 {
+		t.Errorf("got %+v", result)
+	}
+	table.Expect("t/latest", append(writetest.Lines(0, 3, 2), writetest.Lines(3, rows, 1)...)...)
+	if err := expectRefusal(t, table, writetest.Ingest{Files: []write.IngestFile{{Name: again + "x"}}}, "0-2.parquetx"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a missing file gives %v", err)
+	}
+	expectSound(t, table)
 }

@@ -3,6 +3,7 @@ package keyed
 import (
 	"bytes"
 	"slices"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -23,17 +24,59 @@ func digestRows(digests []uint32, layout *batch.Layout, columns []batch.Node, b 
 	return digests
 }
 
-// digestGroup is digestRows for the leaves [first, end) of a row group. It hashes a dictionary's values once.
-func digestGroup(layout *batch.Layout, g *parquetio.RowGroup, first, end int) (digests []uint32, err error) {
-	digests = make([]uint32, g.Rows())
+// groupDigests is digestRows for some leaves of a row group. It hashes a dictionary's values once, and a copied chunk while that is validated.
+type groupDigests struct {
+	layout *batch.Layout
+
+	mutex   sync.Mutex
+	digests []uint32
+	watched map[int]*watchedLeaf
+}
+
+func newGroupDigests(layout *batch.Layout, rows int64) *groupDigests {
+	return &groupDigests{layout: layout, digests: make([]uint32, rows), watched: map[int]*watchedLeaf{}}
+}
+
+type watchedLeaf struct {
+	*digester
+	mutex  *sync.Mutex // of the digests
+	sawAll bool
+}
+
+func (g *groupDigests) watch(leaf int) parquetio.Watcher {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.watched[leaf] = &watchedLeaf{digester: newDigester(g.digests, g.layout, leaf), mutex: &g.mutex}
+	return g.watched[leaf]
+}
+
+func (w *watchedLeaf) See(slice, dictionary *batch.Column, indexes []uint32) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.add(slice, dictionary, indexes)
+}
+
+func (w *watchedLeaf) SawAll() { w.sawAll = true }
+
+// finish reads those of the leaves [first, end) that have not been watched, and returns the digests.
+func (g *groupDigests) finish(group *parquetio.RowGroup, first, end int) (_ []uint32, err error) {
+	for _, w := range g.watched {
+		if !w.sawAll && w.row >= 0 { // a part of a leaf cannot be taken out of the sums
+			clear(g.digests)
+			clear(g.watched)
+		}
+	}
 	for leaf := first; leaf < end && err == nil; leaf++ {
-		d := newDigester(digests, layout, leaf)
-		err = g.DictionaryPages(leaf, func(slice, dictionary *batch.Column, indexes []uint32) error {
+		if w := g.watched[leaf]; w != nil && w.sawAll {
+			continue
+		}
+		d := newDigester(g.digests, g.layout, leaf)
+		err = group.DictionaryPages(leaf, func(slice, dictionary *batch.Column, indexes []uint32) error {
 			d.add(slice, dictionary, indexes)
 			return nil
 		})
 	}
-	return digests, err
+	return g.digests, err
 }
 
 // digester adds the entries of one leaf to the digests of their rows.

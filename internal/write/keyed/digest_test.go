@@ -41,8 +41,19 @@ func TestARowHasOneDigestHoweverItArrives(t *testing.T) {
 
 	want := digestRows(nil, layout, layout.Columns, rows)
 	group := must(parquetio.RowGroupOf(layout, int64(rows.Rows), must(parquetio.EncodeBatch(layout, rows))))
-	if got := must(digestGroup(layout, group, 0, len(layout.Leaves))); !slices.Equal(got, want) {
-		t.Error("the digests of the row group differ from those of the batch")
+	for way, watch := range map[string]func(*groupDigests){
+		"read":   func(*groupDigests) {},
+		"copied": func(d *groupDigests) { must(group.CopyWatched(1, d.watch(1))); must(group.CopyWatched(4, d.watch(4))) },
+		"copied in part": func(d *groupDigests) {
+			must(group.CopyWatched(0, d.watch(0)))
+			first, _ := rows.Columns[2].Cut(10)
+			d.watch(2).See(&first, nil, nil)
+		},
+	} {
+		digests := newGroupDigests(layout, group.Rows())
+		if watch(digests); !slices.Equal(must(digests.finish(group, 0, len(layout.Leaves))), want) {
+			t.Errorf("the digests of a row group that is %s differ from those of the batch", way)
+		}
 	}
 	if distinct := len(slices.Compact(slices.Sorted(slices.Values(want)))); distinct < rows.Rows-10 {
 		t.Errorf("%d different rows have only %d digests", rows.Rows, distinct)

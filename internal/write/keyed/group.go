@@ -19,12 +19,13 @@ func (w *Writer) AddGroup(partition [][]byte, rows int64, parts []parquetio.Part
 	observed := slices.Clone(parts)
 	observed[len(parts)-1].Weight += 2 * int64(w.options.Sort.RunBytes)
 	for i, part := range parts {
-		observed[i].Encode = func() ([]*parquetio.Chunk, error) {
-			chunks, err := part.Encode()
+		observed[i].Encode = func(func(int) parquetio.Watcher) ([]*parquetio.Chunk, error) {
+			digests := newGroupDigests(w.options.Stage.Table, rows)
+			chunks, err := part.Encode(digests.watch)
 			if err != nil {
 				return nil, err
 			}
-			return chunks, g.take(part.First, chunks)
+			return chunks, g.take(part.First, chunks, digests)
 		}
 	}
 	return w.staged.AddGroup(partition, rows, observed)
@@ -56,15 +57,15 @@ type wholeGroup struct {
 	indexed   []*parquetio.Chunk // by leaf; only the indexedLeaves are set
 }
 
-// take digests a part's chunks. After the last part, it records the group's mutations.
-func (g *wholeGroup) take(first int, chunks []*parquetio.Chunk) error {
+// take finishes the digests of a part's chunks. After the last part, it records the group's mutations.
+func (g *wholeGroup) take(first int, chunks []*parquetio.Chunk, begun *groupDigests) error {
 	table, all := g.options.Stage.Table, g.noChunks()
 	copy(all[first:], chunks)
 	reader, err := parquetio.RowGroupOf(table, g.rows, all)
 	if err != nil {
 		return err
 	}
-	digests, err := digestGroup(table, reader, first, first+len(chunks))
+	digests, err := begun.finish(reader, first, first+len(chunks))
 	if err != nil || !g.merge(first, chunks, digests) {
 		return err
 	}

@@ -73,7 +73,7 @@ func (p *pipeline) submit(to *partition, rows int64, part parquetio.Part) error 
 	}
 	p.cores <- struct{}{}
 	j.encoded.Go(func() {
-		j.chunks, j.err = part.Encode()
+		j.chunks, j.err = part.Encode(nil)
 		<-p.cores
 	})
 	p.queue <- j

@@ -178,7 +178,7 @@ func (w *Writer) flush(p *partition) error {
 	weight := int64(2 * p.bytes)
 	w.releaseBuffer(p)
 	p.spilled, p.rows, p.bytes = nil, 0, 0
-	return w.pipeline.submit(p, int64(rows.Rows), parquetio.Part{Weight: weight, Encode: func() ([]*parquetio.Chunk, error) {
+	return w.pipeline.submit(p, int64(rows.Rows), parquetio.Part{Weight: weight, Encode: func(func(int) parquetio.Watcher) ([]*parquetio.Chunk, error) {
 		defer w.recycle(rows)
 		return parquetio.EncodeBatch(w.options.Table, rows)
 	}})
