@@ -158,8 +158,8 @@ func TestOnlyWhatEnginesWouldMisreadIsCopied(t *testing.T) {
 		copies      int
 	}{
 		{[]string{"type a=int64", "type c=float64", "type d=decimal(30,2)", "type s.x=int32", "add s.y uint8", "add u uint64", "drop e"}, 0},
-		{[]string{"type d=decimal(32,4)"}, 1},
-		{[]string{"rename a=z", "add w float16", "type b=int64"}, 1},
+		{[]string{"type d=decimal(32,4)"}, 2}, // one is for v0, which has e
+		{[]string{"rename a=z", "add w float16", "type b=int64"}, 2},
 	} {
 		table.Alter(step.alterations...)
 		e := load(t, table)

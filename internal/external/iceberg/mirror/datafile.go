@@ -105,8 +105,8 @@ func (s *shower) dataFile(ctx context.Context, in *form, f *manifest.File, known
 }
 
 func (s *shower) storedSchema(ctx context.Context, in *form, f *manifest.File) (schema.Schema, error) {
-	if in.projection.IsAsStored(&manifest.File{Fingerprint: f.Fingerprint}) {
-		return in.Schema, nil
+	if in.own.IsAsStored(&manifest.File{Fingerprint: f.Fingerprint}) {
+		return in.own.Layout.Schema, nil
 	} else if known, has := s.schemas.Load(f.Fingerprint); has {
 		return known.(schema.Schema), nil
 	}

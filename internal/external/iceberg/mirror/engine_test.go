@@ -147,6 +147,11 @@ func (e *engine) rows(s *spec.Snapshot, f *plannedFile) (lines []string) {
 		if own.String() != stored.String() && stored.Kind != schema.Int8 && stored.Kind != schema.Int16 || as != nil && !promotes(mirror.TypeOf(stored), as.Type) {
 			e.Fatalf("%s has %s, which cannot be read as %v", f.File.Path, hinted[i], as)
 		}
+		isExact := func(k schema.Kind) bool { return k.IsInteger() || k == schema.Decimal }
+		if newest := e.CurrentSchema().Field(leaf.ID); as != nil && newest != nil && isExact(own.Kind) && isExact(must(newest.Type.Own()).Kind) &&
+			isExact(must(as.Type.Own()).Kind) && !promotes(as.Type, newest.Type) {
+			e.Fatalf("a stream would take %s in %s for %s", hinted[i], f.File.Path, newest.Type)
+		}
 	}
 	layout := batch.NewLayout(must(shown.Own()))
 	plan := must(convert.History{}.NewPlan(batch.NewLayout(file.Schema()), layout, nil))

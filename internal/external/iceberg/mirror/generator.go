@@ -49,7 +49,9 @@ func (g *generator) run(ctx context.Context, last *loaded) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	} else if known != nil {
-		next.index.LeftOut, next.index.Marks = slices.Clone(last.index.LeftOut), last.index.Marks
+		if next.index.Marks = last.index.Marks; int64(last.metadata.CurrentSchemaID) == g.definition.Version { // other types may fit
+			next.index.LeftOut = slices.Clone(last.index.LeftOut)
+		}
 	}
 	snapshots, err := g.snapshotsOf(ctx, known, &next.index.LeftOut)
 	if err = cmp.Or(g.writes.Wait(), err); errors.Is(err, errUnreadable) && known != nil {

@@ -80,10 +80,10 @@ func boundsOf(c *manifest.ColumnBounds, column schema.Type, shown spec.Type) (lo
 
 // shownValue converts a value of a column, which is stored in some type, to the type in which the column is shown.
 func shownValue(stored, column schema.Type, value []byte) ([]byte, error) {
-	if column.Kind == schema.Duration {
-		return value, nil
-	}
 	shown := ShownType(column)
+	if stored.Kind == schema.Duration {
+		shown = column
+	}
 	switch cast, possible := convert.CastFor(&stored, &shown, true); {
 	case !possible:
 		return nil, fmt.Errorf("%s cannot be shown as %s", stored, shown)
@@ -94,15 +94,16 @@ func shownValue(stored, column schema.Type, value []byte) ([]byte, error) {
 }
 
 func (in *form) partitionOf(f *manifest.File) ([][]byte, error) {
-	texts, values := in.projection.Partition(f), make([][]byte, len(in.spec.Fields))
+	texts, values := in.own.Partition(f), make([][]byte, len(in.spec.Fields))
 	for i, field := range in.spec.Fields {
-		text, t := texts[field.FieldID-spec.FirstPartitionFieldID], lake.FieldWithID(in.Schema, field.SourceID).Type
+		text := texts[field.FieldID-spec.FirstPartitionFieldID]
 		if text == nil {
 			continue
 		}
-		value, err := scalar.Parse(nil, &t, []byte(*text))
+		own, t := lake.FieldWithID(in.own.Layout.Schema, field.SourceID).Type, lake.FieldWithID(in.Schema, field.SourceID).Type
+		value, err := scalar.Parse(nil, &own, []byte(*text))
 		if err == nil {
-			value, err = shownValue(t, t, value)
+			value, err = shownValue(own, t, value)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the partition value %q of %s cannot be shown: %w", *text, f.Object, err)

@@ -132,6 +132,25 @@ func TestAValueThatDoesNotFitIsRefusedUntilItIsChanged(t *testing.T) {
 	checkAll(t, table, "v0, v3-v4, v6")
 }
 
+func TestOldSnapshotsHaveTheNewestTypesThatKeepTheirValues(t *testing.T) {
+	table := writetest.New(t, write.Create{
+		Schema: must(schema.Parse("id int64, d list<decimal(5,2)>, p duration(s), n int32")), PartitionBy: []string{"p"},
+		Inputs: writetest.JSON(`{"id":1,"d":[1.5],"p":"2s","n":3}`),
+	})
+	table.Do(write.Append{Inputs: writetest.JSON(`{"id":5000000000}`)})
+	table.Do(writetest.DeleteWhere(func(row string) bool { return strings.Contains(row, "5000000000") }))
+	checkAll(t, table, "v0-v2")
+	table.Alter("type id=int32", "type d=list<decimal(9,4)>", "type p=duration(ms)", "type n=string")
+	e := load(t, table)
+	if rows, _ := e.scan(e.snapshot(0)); fmt.Sprint(rows) != `[{"id":1,"d":[1.5000],"p":2000,"n":3}]` || e.snapshot(1) != nil {
+		t.Errorf("v0 has %s, and v1 is %+v", rows, e.snapshot(1))
+	}
+	table.Alter("type id=int64")
+	if load(t, table).snapshot(1) == nil {
+		t.Error("v1 is still left out")
+	}
+}
+
 func TestAnAppendThatCompactsAddsOnlyItsRows(t *testing.T) {
 	table := writetest.Keyed(t, 1)
 	table.Lake.AutoCompaction.Files = 3

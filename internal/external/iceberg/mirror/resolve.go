@@ -3,7 +3,6 @@ package mirror
 import (
 	"context"
 	"fmt"
-	"path"
 	"strings"
 	"sync"
 
@@ -105,11 +104,4 @@ func (f *DataFile) Positions(ctx context.Context, rows *roaring.Bitmap) (*roarin
 		positions[i] += before
 	}
 	return roaring.BitmapOf(positions...), nil
-}
-
-// Generated returns the name in the store of a manifest list, a manifest or a derived file that may have been generated for the table.
-func (t *Table) Generated(url string) (name string, ok bool) {
-	f := folderOf(t.lake.Store, t.Entry)
-	name, ok = NameOf(f.store, url)
-	return name, ok && (path.Dir(name) == f.snapshots || path.Dir(name) == f.derived)
 }

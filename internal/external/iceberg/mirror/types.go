@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/external/iceberg/spec"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -123,27 +124,52 @@ func readsAs(stored, later []schema.Field, parent schema.Kind) bool {
 }
 
 // form is how the versions of one definition are shown.
+//
+// Streams, and Flink's time travel, read old snapshots by the newest schema, and would take a decimal's digits at the wrong scale.
+// So a field whose type does not promote to its newest type is shown in that type, wherever that keeps its values.
 type form struct {
-	meta.Definition
-	schema     spec.Schema
-	spec       spec.PartitionSpec
-	projection *view.Projection
-	// retyped lists the columns whose types do not promote to those of the newest version. Engines decode the bounds and partitions of
+	meta.Definition // with the types that are shown
+	schema          spec.Schema
+	spec            spec.PartitionSpec
+	own             *view.Projection // in the definition's own types
+	// adapted has the fields that are shown in their newest types, as shapeOf gives them.
+	adapted string
+	// retyped lists the other columns whose types do not promote. Engines decode the bounds and partitions of
 	// every snapshot by the newest types, so these columns have none.
 	retyped []int32
 }
 
 func newForm(store storage.Store, d, newest meta.Definition) (f *form, err error) {
-	f = &form{Definition: d, schema: SchemaOf(d)}
-	for _, was := range d.Schema.Fields {
-		is := lake.FieldWithID(newest.Schema, was.ID)
-		if is != nil && !was.Type.Kind.IsNested() && !promotes(ShownType(was.Type), ShownType(is.Type)) {
+	f = &form{Definition: d}
+	newestTypes := leafTypes(newest.Schema)
+	f.Schema.Fields = convert.MapFields(d.Schema.Fields, func(_ int, was *schema.Field) {
+		is, stays := newestTypes[was.ID]
+		switch {
+		case !stays || promotes(ShownType(was.Type), ShownType(is)) && (was.Type.Kind != schema.Duration || was.Type.Unit == is.Unit):
+		case was.Untyped || keepsValues(was.Type.Kind, is.Kind):
+			was.Type = is
+			f.adapted += shapeOf(*was)
+		default:
 			f.retyped = append(f.retyped, was.ID)
 		}
-	}
-	f.spec = specOf(d, f.retyped)
-	f.projection, err = view.NewProjection(read.ViewOf("", d, store), view.VersionFolder)
+	})
+	f.schema, f.spec = SchemaOf(f.Definition), specOf(f.Definition, f.retyped)
+	f.own, err = view.NewProjection(read.ViewOf("", d, store), view.VersionFolder)
 	return f, err
+}
+
+// keepsValues reports whether a value of one kind that fits another is still the same value there.
+func keepsValues(from, to schema.Kind) bool {
+	return scalar.IsNumber(from) && scalar.IsNumber(to) && (to.IsFloat() || !from.IsFloat()) || from == schema.Duration && to == from
+}
+
+// leafTypes returns the types of the scalar fields at any depth, by id.
+func leafTypes(s schema.Schema) map[int32]schema.Type {
+	types := map[int32]schema.Type{}
+	for _, leaf := range parquetio.LeafFields(nil, s.Fields) {
+		types[leaf.ID] = leaf.Type
+	}
+	return types
 }
 
 // keepsEntries reports whether the manifest entries of an earlier form are right in this one. They are if columns were only added, renamed or dropped.
@@ -174,10 +200,7 @@ func shapeOf(fields ...schema.Field) string {
 // copySchemas returns the schema to which a file's values are converted, and the same with the types that the copy's footer gives.
 // They have only the columns that the file has, in their stored types where Iceberg promotes those, so that the copy outlasts such changes.
 func (f *form) copySchemas(stored schema.Schema) (values, footer schema.Schema) {
-	storedTypes := map[int32]schema.Type{}
-	for _, leaf := range parquetio.LeafFields(nil, stored.Fields) {
-		storedTypes[leaf.ID] = ShownType(leaf.Type)
-	}
+	storedTypes := leafTypes(stored)
 	fields := slices.DeleteFunc(slices.Clone(f.Schema.Fields), func(c schema.Field) bool { return lake.FieldWithID(stored, c.ID) == nil })
 	if len(fields) == 0 {
 		fields = f.Schema.Fields
@@ -187,8 +210,9 @@ func (f *form) copySchemas(stored schema.Schema) (values, footer schema.Schema) 
 		if c.Type.Kind.IsNested() || c.Type.Kind == schema.Duration {
 			return
 		}
-		if c.Type = ShownType(c.Type); promotes(storedTypes[c.ID], c.Type) {
-			c.Type = storedTypes[c.ID]
+		was := ShownType(storedTypes[c.ID])
+		if c.Type = ShownType(c.Type); promotes(was, c.Type) {
+			c.Type = was
 		}
 	})
 	footer.Fields = convert.MapFields(values.Fields, func(_ int, c *schema.Field) { c.Type = ShownType(c.Type) })
