@@ -64,11 +64,14 @@ func (ids FieldIDs) Of(id int32) int32 { return ids.known[id] }
 // translate returns a copy of a file's fields with the table's ids. It refuses a field that the table never had, as its values would be lost.
 func (ids FieldIDs) translate(fields []schema.Field) (_ []schema.Field, err error) {
 	const firstReserved = math.MaxInt32 - 200 // Iceberg's metadata columns, such as _pos
+	isUsed := map[int32]bool{}
 	fields = convert.MapFields(fields, func(_ int, f *schema.Field) {
 		if f.ID > ids.last && f.ID < firstReserved {
 			err = fmt.Errorf("its column %q has the field id %d, which the table has never had; load the table again, and write with its schema", f.Name, f.ID)
+		} else if f.ID != 0 && isUsed[f.ID] {
+			err = fmt.Errorf("its column %q has the field id of another; write it with the table's schema", f.Name)
 		}
-		f.ID = ids.Of(f.ID)
+		isUsed[f.ID], f.ID = true, ids.Of(f.ID)
 	})
 	return fields, err
 }
@@ -139,8 +142,8 @@ func (r *Reader) feedObject(ctx context.Context, f *file, data *io.SectionReader
 // columns returns a file's fields as the table means them, and whether they have ids.
 func (o *Object) columns(fields []schema.Field, dest *Destination) (_ []schema.Field, byID bool, err error) {
 	if byID = convert.AnyField(func(f schema.Field) bool { return f.ID != 0 }, fields...); byID {
-		if i := slices.IndexFunc(fields, func(f schema.Field) bool { return f.ID == 0 }); i >= 0 {
-			return nil, false, fmt.Errorf("its column %q has no field id, although others do; write it with the table's schema", fields[i].Name)
+		if i := slices.IndexFunc(fields, lacksID); i >= 0 {
+			return nil, false, fmt.Errorf("its column %q lacks a field id, although others have one; write it with the table's schema", fields[i].Name)
 		}
 		fields, err = o.FieldIDs.translate(fields)
 	}
@@ -152,6 +155,13 @@ func (o *Object) columns(fields []schema.Field, dest *Destination) (_ []schema.F
 		}
 	}
 	return fields, byID, err
+}
+
+// lacksID reports whether a field, or a member of a struct in it, has no id. The members of a list or map are found by their position.
+func lacksID(f schema.Field) bool {
+	return f.ID == 0 || convert.AnyField(func(f schema.Field) bool {
+		return f.Type.Kind == schema.Struct && slices.ContainsFunc(f.Type.Fields, func(member schema.Field) bool { return member.ID == 0 })
+	}, f)
 }
 
 func (d *Destination) partitionColumns() (columns []int) {

@@ -34,7 +34,7 @@ func autoCompact(ctx context.Context, txn *Txn, h Head, projection *view.Project
 		outcome, err := f.merge(ctx, compact.New(projection, txn.FileOptions(d, projection.Layout)), e.LastSeq)
 		if err == nil {
 			e.Added = slices.DeleteFunc(e.Added, func(f manifest.File) bool { return outcome.Replaced[f.Seq] })
-			e.AddCompaction(f.stored, outcome)
+			e.addCompaction(f.stored, outcome)
 			return outcome.Runs, nil
 		}
 		// Damage must not keep the table from taking new rows, nor its other files from being compacted.

@@ -92,7 +92,7 @@ func (op Compaction) attempt(ctx context.Context, txn *Txn, letsOthersWrite bool
 		if e.Touches = len(outcome.Replaced) > 0 || op.of.AlwaysCommits; err != nil || len(outcome.Replaced) == 0 {
 			return e, err
 		}
-		if e.AddCompaction(h.Files, outcome); !txn.Options.DryRun {
+		if e.addCompaction(h.Files, outcome); !txn.Options.DryRun {
 			err = txn.PersistOnTop(ctx, h, &e, outcome.Runs, true)
 		}
 		return e, err

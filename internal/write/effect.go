@@ -43,8 +43,8 @@ func effectOf(r *edit.Revision) (e Effect) {
 	return e
 }
 
-// AddCompaction adds the outcome of a compaction of some stored files, which the effect has not ended yet.
-func (e *Effect) AddCompaction(stored []manifest.Entry, o compact.Outcome) {
+// addCompaction adds the outcome of a compaction of some stored files, which the effect has not ended yet.
+func (e *Effect) addCompaction(stored []manifest.Entry, o compact.Outcome) {
 	for _, r := range stored {
 		if o.Replaced[r.File.Seq] {
 			e.Ended = append(e.Ended, r)

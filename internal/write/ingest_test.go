@@ -105,6 +105,11 @@ func TestIngestHoldsTheTablesRules(t *testing.T) {
 	insert := func(s schema.Schema, rows ...string) writetest.Ingest {
 		return writetest.Ingest{Files: engineFile(table, s, rows...)}
 	}
+	withLastID := func(id int32) schema.Schema {
+		s := numbered("id int64, p int, v int")
+		s.Fields[2].ID = id
+		return s
+	}
 	matching := func(ids ...int32) writetest.Ingest {
 		return writetest.Ingest{Matches: []write.IngestMatch{{Name: engineFile(table, s, `{"id":1,"p":1,"v":5}`)[0].Name, Columns: ids}}}
 	}
@@ -115,6 +120,8 @@ func TestIngestHoldsTheTablesRules(t *testing.T) {
 		`"not null"`:                         insert(s, `{"id":2}`),
 		`lacks the column "p"`:               insert(must(schema.Parse("id int64, v int")), `{"id":2,"v":6}`),
 		"has never had":                      insert(numbered("id int64, p int, v int, w int"), `{"id":2,"v":6,"w":1}`),
+		"the field id of another":            insert(withLastID(2), `{"id":2,"v":6}`),
+		"lacks a field id":                   insert(withLastID(0), `{"id":2,"v":6}`),
 		"not a valid Parquet file":           {Files: []write.IngestFile{{Name: writetest.EngineFile(table.Lake, []byte("id,p,v\n2,2,2\n3,3,3\n"))}}},
 		"not a regular file":                 {Files: []write.IngestFile{{Name: table.ID}}},
 		"include its partition columns":      matching(3),
