@@ -69,6 +69,11 @@ func (s markedStore) Open(ctx context.Context, name string) (storage.Object, err
 	return object, err
 }
 
+func (s markedStore) Create(ctx context.Context, name string, options storage.WriteOptions) (storage.Writer, error) {
+	options.IsInLake = true
+	return s.Store.Create(ctx, name, options)
+}
+
 // Locate translates a file's path in a local lake to that file's location in this lake, which may be a URL.
 func (l *Lake) Locate(file string) string {
 	if rest, isData := strings.CutPrefix(file, DataFolder+"/"); isData && l.Settings.HasRemoteData() {

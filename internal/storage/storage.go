@@ -97,6 +97,8 @@ const (
 // WriteOptions are the options of Backend.Create. The cache sets Copy or ScratchDir, for a backend that may have to send bytes again.
 type WriteOptions struct {
 	Mode WriteMode
+	// IsInLake gives a file of any mode the permissions of a lake's objects, on a server that has permissions.
+	IsInLake bool
 	// Copy, if set, holds every byte before it is passed to the Writer, so the backend needs no copy of its own.
 	Copy io.ReaderAt
 	// ScratchDir is where the backend may keep its own copy. The default is os.TempDir.

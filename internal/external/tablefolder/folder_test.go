@@ -28,6 +28,8 @@ func TestANameStaysOnItsTablesBackend(t *testing.T) {
 		{"s3://bucket/t", "s3://other/a b", "s3://other/a b"},
 		{"s3://bucket/t", "file:///a", "s3://bucket/t/file:/a"},
 		{"s3://bucket", ".", "s3://bucket"},
+		{"hdfs://nn/t", "/other/a", "hdfs://nn/other/a"},
+		{"hdfs://nn/t", "hdfs://nn/other/a", "hdfs://nn/other/a"},
 	} {
 		folder := at(t, c.table)
 		if store, name := folder.locate(c.name); folder.Path(c.name) != c.want || store.Locate(name) != c.want {
@@ -37,8 +39,9 @@ func TestANameStaysOnItsTablesBackend(t *testing.T) {
 	for table, reachable := range map[string]map[string]string{
 		"/t":            {"file:///a": "/a"},
 		"s3://bucket/t": {"s3a://other/a": "s3://other/a"},
+		"hdfs://nn/t":   {"hdfs:/a": "hdfs://nn/a", "hdfs://nn:8020/a": "hdfs://nn/a"},
 	} {
-		for _, text := range []string{"file:///a", "file://host/a", "s3a://other/a", "s3://user@other/a", "gs://other/a"} {
+		for _, text := range []string{"file:///a", "file://host/a", "s3a://other/a", "s3://user@other/a", "gs://other/a", "hdfs:/a", "hdfs://nn:8020/a", "hdfs://nn:22/a"} {
 			file, _ := url.Parse(text)
 			if path, ok := at(t, table).PathOf(file); ok != (reachable[text] != "") || ok && path != reachable[text] {
 				t.Errorf("%s in %s gives %s, %v", text, table, path, ok)

@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
-// List returns the entries of a folder, in no order. In an object store, a missing folder is empty.
+// List returns the entries of a folder, in no order. On a server, a missing folder is empty.
 func (f Folder) List(ctx context.Context, dir string) ([]storage.Entry, error) {
 	return f.listAfter(ctx, dir, "")
 }
@@ -26,6 +27,7 @@ func (f Folder) listAfter(ctx context.Context, dir, after string) (entries []sto
 		entries, err = store.List(ctx, key)
 	}
 	if f.IsRemote() {
+		err = localfs.IgnoreMissing(err)
 		entries = slices.DeleteFunc(entries, func(e storage.Entry) bool { return e.Name <= after })
 		slices.SortFunc(entries, func(a, b storage.Entry) int { return strings.Compare(a.Name, b.Name) })
 		f.stats.note(f.Path(dir), entries...)

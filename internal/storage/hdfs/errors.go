@@ -92,6 +92,8 @@ func (cl *cluster) explain(action, url string, err error) error {
 		wayOut = "check what the folder allows your Kerberos principal"
 	case isDenied(err):
 		wayOut = "check what the folder allows the user " + cl.options.User + ", or set HADOOP_USER_NAME"
+	case !cl.hasKerberos && strings.HasSuffix(cause, "unexpected sequence number"): // the library's view of a refused connection
+		cause, wayOut = "the name node refuses the connection", "if the cluster has Kerberos, set HADOOP_CONF_DIR to its configuration"
 	case strings.Contains(cause, "StandbyException"):
 		cause, wayOut = "no name node is active", "try again, and if the cluster has several, name their service in the URL and set HADOOP_CONF_DIR"
 	}

@@ -50,6 +50,19 @@ func TestOpenTakesAPathAsItIsOrSaysWhatIsWrong(t *testing.T) {
 	}
 }
 
+func FuzzOpen(f *testing.F) {
+	f.Add("nn:8020/a b/c/")
+	f.Fuzz(func(t *testing.T, rest string) {
+		b, err := Open(scheme + "n" + rest)
+		if err != nil {
+			return
+		}
+		if again, err := Open(b.Locate("")); err != nil || again.Locate("a") != b.Locate("")+"/a" {
+			t.Errorf("%q does not open as itself: %v", b.Locate(""), err)
+		}
+	})
+}
+
 func TestConfigurationNamesTheClustersThatALogMayReach(t *testing.T) {
 	t.Setenv("SECOND_NODE", "two")
 	conf := newConfig(map[string]string{

@@ -85,9 +85,9 @@ var errPastUploads = errors.New("no later name is an upload")
 
 // uploadsIn visits a folder's uploads, by the names of their files. It lists only their part of the folder.
 func (b *backend) uploadsIn(ctx context.Context, folder string, visit func(name, upload string, info storage.Info)) error {
-	err := b.list(ctx, b.path(folder), uploadPrefix, func(name string, status *client.FileStatus) error {
+	err := b.list(ctx, folder, uploadPrefix, func(name string, status *client.FileStatus) error {
 		if file, isUpload := fileOfUpload(name); isUpload {
-			visit(file, path.Join(b.root, folder, name), infoOf(status))
+			visit(file, path.Join(folder, name), infoOf(status))
 		} else if !strings.HasPrefix(name, uploadPrefix) {
 			return errPastUploads
 		}
@@ -101,7 +101,7 @@ func (b *backend) uploadsIn(ctx context.Context, folder string, visit func(name,
 
 func (b *backend) Unfinished(ctx context.Context, folder string) (entries []storage.Entry, _ error) {
 	uploads := map[string][]string{}
-	err := b.uploadsIn(ctx, folder, func(name, upload string, info storage.Info) {
+	err := b.uploadsIn(ctx, b.path(folder), func(name, upload string, info storage.Info) {
 		entries, uploads[name] = append(entries, storage.Entry{Name: name, Info: info}), append(uploads[name], upload)
 	})
 	for name, paths := range uploads {
@@ -120,8 +120,9 @@ func (b *backend) AbortUploads(ctx context.Context, isAbandoned func(name string
 }
 
 func (b *backend) AbortUploadsOf(ctx context.Context, name string) {
-	_ = b.uploadsIn(ctx, path.Dir(name), func(other, upload string, _ storage.Info) {
-		if other == path.Base(name) {
+	file := b.path(name) // which may be the root
+	_ = b.uploadsIn(ctx, path.Dir(file), func(other, upload string, _ storage.Info) {
+		if other == path.Base(file) {
 			_ = b.abort(ctx, upload)
 		}
 	})

@@ -24,17 +24,24 @@ func (c *conn) call(method string, values fields) (reply protoreflect.Message, e
 	field := reflect.ValueOf(c.Client).Elem().FieldByName("namenode")
 	connection := reflect.NewAt(field.Type().Elem(), field.UnsafePointer()).Interface().(executor)
 	request, reply := newMessage(method, "Request"), newMessage(method, "Response")
+	set(request, values)
+	return reply, connection.Execute(method, request.Interface(), reply.Interface())
+}
+
+func set(message protoreflect.Message, values fields) {
 	for name, value := range values {
-		field := request.Descriptor().Fields().ByName(name)
-		if list, isList := value.([]protoreflect.Message); isList {
-			for _, each := range list {
-				request.Mutable(field).List().Append(protoreflect.ValueOf(each))
+		field := message.Descriptor().Fields().ByName(name)
+		switch value := value.(type) {
+		case fields:
+			set(message.Mutable(field).Message(), value)
+		case []protoreflect.Message:
+			for _, each := range value {
+				message.Mutable(field).List().Append(protoreflect.ValueOf(each))
 			}
-		} else {
-			request.Set(field, protoreflect.ValueOf(value))
+		default:
+			message.Set(field, protoreflect.ValueOf(value))
 		}
 	}
-	return reply, connection.Execute(method, request.Interface(), reply.Interface())
 }
 
 func newMessage(method, kind string) protoreflect.Message {
@@ -82,6 +89,14 @@ func (c *conn) listPage(folder, after string) (page []*client.FileStatus, isLast
 		page = append(page, entries.Get(i).Message().Interface().(*client.FileStatus))
 	}
 	return page, len(page) == 0 || get(listing, "remainingEntries").Uint() == 0, nil
+}
+
+// makeFolder makes a folder and its missing parents. Under a default ACL, the name node ignores the umask.
+func (c *conn) makeFolder(folder string, mode, umask fs.FileMode) error {
+	_, err := c.call("mkdirs", fields{
+		"src": folder, "createParent": true, "masked": fields{"perm": uint32(mode &^ umask)}, "unmasked": fields{"perm": uint32(mode)},
+	})
+	return err
 }
 
 func (c *conn) rename(from, to string, replaces bool) error {

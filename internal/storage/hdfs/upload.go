@@ -80,17 +80,17 @@ func (w *writer) create(c *conn, blockBytes int64) (*client.FileWriter, error) {
 			return nil, err
 		}
 	}
-	mode, err := w.folderMode(c)
+	mode, umask, err := w.folderMode(c)
 	if err != nil {
 		return nil, err
 	}
 	w.upload = newUploadPath(w.file)
 	create := func() (*client.FileWriter, error) {
-		return c.CreateFile(w.upload, cmp.Or(c.cluster.replication, c.defaults.Replication), blockBytes, mode&^0o111)
+		return c.CreateFile(w.upload, cmp.Or(c.cluster.replication, c.defaults.Replication), blockBytes, mode&^umask&^0o111)
 	}
 	file, err := create()
 	if isMissing(err) {
-		if err = c.MkdirAll(path.Dir(w.file), mode); err == nil {
+		if err = c.makeFolder(path.Dir(w.file), mode, umask); err == nil {
 			file, err = create()
 		}
 	}
@@ -107,14 +107,14 @@ func (w *writer) create(c *conn, blockBytes int64) (*client.FileWriter, error) {
 	return file, nil
 }
 
-// folderMode returns the permissions for new folders. As on a local disk, a lake's objects follow its root, and other files the umask.
-func (w *writer) folderMode(c *conn) (fs.FileMode, error) {
-	if w.options.Mode == storage.Unique {
+// folderMode returns the permissions for new folders. As on a local disk, a lake's files follow its root, and other files the umask.
+func (w *writer) folderMode(c *conn) (mode, umask fs.FileMode, _ error) {
+	if w.options.Mode == storage.Unique || w.options.IsInLake {
 		if root, err := c.stat(w.root); !isMissing(err) {
-			return fs.FileMode(root.GetPermission().GetPerm()).Perm(), err
+			return fs.FileMode(root.GetPermission().GetPerm()).Perm(), 0, err
 		}
 	}
-	return fs.ModePerm &^ c.cluster.umask, nil
+	return fs.ModePerm, c.cluster.umask, nil
 }
 
 // fill copies source to a file, and has the data nodes sync each block, since a sync covers only the open block.
