@@ -43,7 +43,7 @@ func (o *ExportOptions) FormatFor(dest string) (string, error) {
 // if that is a folder. Nothing is overwritten, and a failure leaves no file behind.
 // What a killed export leaves does not pass for data, and the next export there removes it.
 //
-// dest may be an s3:// URL. There, the files of a folder appear one by one, beside an in-progress file on which
+// dest may be an s3:// or hdfs:// URL. There, the files of a folder appear one by one, beside an in-progress file on which
 // readers fail. A server that fails may keep some of the files, as the error then says.
 // If an export of a single file may have reached the server, the error is ErrOutcomeUnknown.
 func (l *Lake) Export(ctx context.Context, from, dest string, options ExportOptions) error {
@@ -62,7 +62,7 @@ type DeltaExport struct {
 	Added, Removed, Kept int // counts of files
 }
 
-// ExportDelta writes the rows at a path of the mount as a Delta Lake table, in a local folder or at an s3:// URL.
+// ExportDelta writes the rows at a path of the mount as a Delta Lake table, in a local folder or at an s3:// or hdfs:// URL.
 // If dest holds an earlier export of the same table, whose rows nobody has changed, one commit adds the difference.
 // Any other dest that is not empty gives ErrExists.
 // If the table has been purged since that export, the earlier versions of the Delta table are erased.

@@ -13,7 +13,7 @@ type AttachOptions struct {
 	MetaColumns bool
 }
 
-// Attach makes a table that shows the Delta Lake, Hudi or Iceberg table in a local folder or at an s3:// URL,
+// Attach makes a table that shows the Delta Lake, Hudi or Iceberg table in a local folder or at an s3:// or hdfs:// URL,
 // and follows its commits. Nothing is copied, and the source is never written to.
 // An Iceberg table may also be given by a metadata file, and then stays as that file describes it.
 // Every write to the table but a drop fails with ErrAttached. The result has the source's newest version.
@@ -30,7 +30,7 @@ type ImportOptions struct {
 	Key, Precombine, PartitionBy []string
 }
 
-// Import makes a native table from the Delta Lake, Hudi or Iceberg table in a local folder or at an s3:// URL.
+// Import makes a native table from the Delta Lake, Hudi or Iceberg table in a local folder or at an s3:// or hdfs:// URL.
 // The table appears whole, or not at all. Progress counts rows, or with History, versions. The result is the commit of its newest version.
 func (l *Lake) Import(ctx context.Context, name, source string, options ImportOptions) (Result, error) {
 	op := external.Import{

@@ -42,7 +42,8 @@ func IsLake(dir string) bool { return lake.IsLake(dir) }
 type InitOptions struct {
 	// Meta is a URL like postgres://user@host/database?schema=name. If it is empty, the metadata is in the folder.
 	Meta string
-	// Data is a URL like s3://bucket/prefix. If it is empty, the files are in the folder, or wherever the lake at Meta has them.
+	// Data is a URL like s3://bucket/prefix or hdfs://namenode/path.
+	// If it is empty, the files are in the folder, or wherever the lake at Meta has them.
 	Data string
 	// CacheSize, if set, replaces DefaultCacheSize for all users of the folder. It needs Meta or Data.
 	CacheSize int64
@@ -71,7 +72,7 @@ func (l *Lake) Dir() string { return l.engine().Dir }
 // DefaultCacheSize is the size of a lake's cache, in bytes, unless SetCache gives another. It is 8 GiB.
 const DefaultCacheSize = lake.DefaultCacheSize
 
-// SetCache says where the files of FS keep what they have fetched from S3 and the merged files of
+// SetCache says where the files of FS keep what they have fetched from a server and the merged files of
 // Hudi tables, and how many bytes of those. An empty dir means _cache in the lake, or if that cannot be written, a
 // folder of the user's own. A size of 0 means the size that Init was given, or else DefaultCacheSize.
 func (l *Lake) SetCache(dir string, size int64) error { return l.engine().SetCache(dir, size) }

@@ -17,7 +17,7 @@ import (
 func Reading(ctx context.Context) (_ context.Context, done func()) { return lake.Reading(ctx) }
 
 // FS returns the folders that a mount of the lake shows, read-only and always
-// current. Its files are also an io.ReaderAt and an io.Seeker. Files on S3 use
+// current. Its files are also an io.ReaderAt and an io.Seeker. Files on a server use
 // the lake's cache: see SetCache. The folder .branches, which the top does not list, has a folder for each branch.
 func (l *Lake) FS(ctx context.Context) fs.FS { return l.engine().FS(ctx) }
 

@@ -43,7 +43,7 @@ func (t *Table) Lake() *Lake { return (*Lake)(t.reader().Tree.Handle()) }
 // Source is the Delta Lake, Hudi or Iceberg table that an attached table shows.
 //
 //	Format      string // "delta", "hudi" or "iceberg"
-//	Path        string // an absolute path or an s3:// URL
+//	Path        string // an absolute path or a URL
 //	MetaColumns bool   // as in AttachOptions
 //	Problem     string // set by Lake.Tables if the source cannot be read; the Info then has no rows
 type Source = lake.Attachment

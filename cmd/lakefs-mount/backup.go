@@ -20,7 +20,7 @@ func backupCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if strings.Contains(args[1], "://") {
-			return usagef("DEST is a URL, but a backup is a local folder; to keep its files on S3, first run: lakefs-mount init DEST --data s3://bucket/prefix")
+			return usagef("DEST is a URL, but a backup is a local folder; to keep its files on S3 or HDFS, first run: lakefs-mount init DEST --data URL")
 		}
 		if _, _, isMounted := fusefs.Locate(args[1]); isMounted {
 			return usagef("%s is in the mount of a lake, but a backup is a folder of its own", args[1])

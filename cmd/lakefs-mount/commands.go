@@ -33,7 +33,7 @@ var groups = []struct {
 }
 
 // topics are the files in help/ that hold rules which several commands share.
-var topics = []string{"text", "values", "parquet", "sql-files", "sql-rules", "sql-transactions", "write-folders", "delta", "hudi", "iceberg", "publishing", "erasure"}
+var topics = []string{"text", "values", "parquet", "sql-files", "sql-rules", "sql-transactions", "write-folders", "delta", "hudi", "iceberg", "publishing", "hdfs", "erasure"}
 
 //go:embed help/*.txt
 var helpFiles embed.FS

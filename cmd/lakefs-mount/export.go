@@ -74,7 +74,7 @@ func addEscapeFlag(cmd *cobra.Command, escapes *bool) {
 
 func exportDelta(ctx context.Context, from, dest string) error {
 	if dest == "-" || dest == "" {
-		return usagef("a Delta table is exported to a local folder or to s3://bucket/prefix; give one as DEST")
+		return usagef("a Delta table is exported to a local folder, s3://bucket/prefix or hdfs://namenode/path; give one as DEST")
 	}
 	if _, _, isInMount := fusefs.Locate(dest); isInMount && !backends.IsURL(dest) {
 		return fmt.Errorf("%s is in the mount of a lake; export to a folder outside it", dest)

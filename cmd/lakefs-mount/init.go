@@ -15,7 +15,7 @@ func initCommand() *cobra.Command {
 	}
 	options := versions.InitOptions{Notice: notice}
 	cmd.Flags().StringVar(&options.Meta, "meta", "", "keep the metadata at `URL`, like postgres://user@host/database; ?schema=NAME tells the lakes of one database apart")
-	cmd.Flags().StringVar(&options.Data, "data", "", "keep the files at `URL`, like s3://bucket/prefix")
+	cmd.Flags().StringVar(&options.Data, "data", "", "keep the files at `URL`, like s3://bucket/prefix or hdfs://namenode/path")
 	cacheSize := addCacheSize(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

@@ -166,7 +166,7 @@ func TimeOf(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
 // Attachment is the Delta Lake, Hudi or Iceberg table that an attached table shows.
 type Attachment struct {
 	Format      string `json:"format"` // "delta", "hudi" or "iceberg"
-	Path        string `json:"path"`   // absolute, or an s3:// URL
+	Path        string `json:"path"`   // absolute, or a URL
 	MetaColumns bool   `json:"meta_columns,omitempty"`
 	// Problem is set by Lake.Tables if the source cannot be read. The table is then described as it was attached, with no rows.
 	Problem string `json:"problem,omitempty"`

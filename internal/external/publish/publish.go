@@ -34,7 +34,7 @@ type Result struct {
 	Added, Removed, Kept int // data files
 }
 
-// Delta makes dest, a local folder or an s3:// URL, a Delta Lake table with the rows at a path of the mount. dest must be absent,
+// Delta makes dest, a local folder or a URL, a Delta Lake table with the rows at a path of the mount. dest must be absent,
 // empty, or an earlier export of the same table whose rows nobody has changed. Anything else is lake.ErrExists. If the table has been
 // purged since the last export, the Delta table's earlier versions are erased.
 func Delta(ctx context.Context, tree *read.Tree, from, dest string, options read.ExportOptions) (Result, error) {

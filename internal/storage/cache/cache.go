@@ -37,7 +37,7 @@ func (k Key) path(dir, suffix string) string {
 const entrySuffix, mirrorSuffix, partialSuffix = ".merged", ".fetched", ".merging"
 
 var (
-	lookups      = metrics.NewCounter("cache_lookups_total", "Openings of merged pieces and of files on S3, by whether the cache had all of them.", "kind", "outcome")
+	lookups      = metrics.NewCounter("cache_lookups_total", "Openings of merged pieces and of files on a server, by whether the cache had all of them.", "kind", "outcome")
 	evictedBytes = metrics.NewCounter("cache_evicted_bytes_total", "Bytes that were evicted to make room.")
 )
 
