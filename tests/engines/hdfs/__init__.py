@@ -1,7 +1,8 @@
-"""HDFS: name nodes and data nodes from Hadoop's own jars, and MIT's Kerberos server."""
+"""HDFS: name nodes and data nodes from Hadoop's own jars, MIT's Kerberos server, and Spark as a client."""
 
 from pathlib import Path
 
+from engines import spark
 from engines.install import conda, maven
 
 SERVERS = True
@@ -17,6 +18,8 @@ def kerberos() -> Path:
     return conda("hdfs-kerberos", "krb5=1.21")
 
 
-def install() -> None:
+def install() -> Path:
     jars()
     kerberos()
+    spark.iceberg_jars()
+    return spark.python()

@@ -19,6 +19,7 @@ from engines.install import QUICK_JVM
 
 SERVICE = "lakes"
 SUPERUSER = "hdfs"
+GROUP = "lakes"
 REALM = "LAKES.TEST"
 BLOCK_BYTES = 4 << 20  # so that a test's file has several blocks
 
@@ -35,6 +36,7 @@ SETTINGS = {
     "dfs.datanode.ipc.address": "127.0.0.1:0",
     "fs.trash.interval": 60,
     "hadoop.security.group.mapping": "org.apache.hadoop.security.NullGroupsMapping",
+    "hadoop.user.group.static.mapping.overrides": f"lake={GROUP};spark={GROUP};alice=supergroup",
     "ipc.client.connect.retry.interval": 200,
 }
 LOGGING = """
@@ -42,6 +44,12 @@ log4j.rootLogger=WARN,out
 log4j.appender.out=org.apache.log4j.ConsoleAppender
 log4j.appender.out.layout=org.apache.log4j.SimpleLayout
 """
+
+
+def send(request: Request) -> bytes:
+    with build_opener(ProxyHandler({})).open(request, timeout=60) as reply:
+        body: bytes = reply.read()
+    return body
 
 
 class Listener(Server):
@@ -152,6 +160,7 @@ class Cluster(ExitStack):
 
     def java(self, main: str, *args: str, **settings: Any) -> list[str]:
         flags = [*QUICK_JVM, "-Xmx512m", "-Djava.net.preferIPv4Stack=true", f"-Djava.io.tmpdir={self.folder}"]
+        flags.append("--add-opens=java.base/java.lang=ALL-UNNAMED")  # for WebHDFS
         if self.realm:
             flags.append(f"-Djava.security.krb5.conf={self.realm.env['KRB5_CONFIG']}")
         defined = [f"-D{name}={value}" for name, value in settings.items()]
@@ -188,8 +197,7 @@ class Cluster(ExitStack):
             )
         for node in self.name_nodes + self.data_nodes:
             node.start()
-        for i, node in enumerate(self.name_nodes):
-            node.wait_until(lambda i=i: self.live_data_nodes(i) == len(self.data_nodes))  # type: ignore[misc]
+        self.wait_for_data_nodes()
         if self.is_ha:
             self.activate(0)
 
@@ -207,15 +215,16 @@ class Cluster(ExitStack):
         self.run(self.java("hdfs.tools.DFSHAAdmin", "-transitionToActive", "--forceactive", f"n{i}"))
         self.active = i
 
-    def fetch(self, i: int, path: str, method: str = "GET", data: bytes | None = None) -> bytes:
-        request = Request(f"http://127.0.0.1:{self.web_ports[i]}{path}", data, method=method)
-        with build_opener(ProxyHandler({})).open(request, timeout=60) as reply:
-            body: bytes = reply.read()
-        return body
+    def fetch(self, i: int, path: str, method: str = "GET") -> bytes:
+        return send(Request(f"http://127.0.0.1:{self.web_ports[i]}{path}", method=method))
 
-    def live_data_nodes(self, i: int) -> int:
-        beans = json.loads(self.fetch(i, "/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState"))["beans"]
-        return int(beans[0]["NumLiveDataNodes"]) if beans else 0
+    def wait_for_data_nodes(self) -> None:
+        def are_known() -> bool:
+            query = "/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState"
+            states = [json.loads(self.fetch(i, query))["beans"] for i in range(len(self.ports))]
+            return all(state and state[0]["NumLiveDataNodes"] == len(self.data_nodes) for state in states)
+
+        self.data_nodes[0].wait_until(are_known)
 
     def web(self, method: str, url: str, op: str, **parameters: Any) -> bytes:
         """Makes a request of WebHDFS, so that Hadoop's own code tells what the cluster holds."""
@@ -237,6 +246,14 @@ class Cluster(ExitStack):
 
     def read(self, url: str) -> bytes:
         return self.web("GET", url, "OPEN")
+
+    def write(self, url: str, data: bytes) -> None:
+        target = json.loads(self.web("PUT", url, "CREATE", noredirect="true"))["Location"]
+        send(Request(target, data, method="PUT"))
+
+    def upload(self, folder: Path, url: str) -> None:
+        for file in filter(Path.is_file, folder.rglob("*")):
+            self.write(f"{url}/{file.relative_to(folder)}", file.read_bytes())
 
     def shell(self, *args: Any) -> None:
         """Runs hdfs dfs."""
