@@ -86,11 +86,11 @@ def test_random_writes_read_the_same_at_every_version(lake, seed):
     mount, versions = lake.mount(binary=BINARY), [table.scan().to_arrow()]
     table.append(random_rows(rng, range(6)))
     for step in range(1, 8):
-        *between, newest = range(len(versions) - 1, int((mount / "t/version").read_text()) + 1)
+        newest = int((mount / "t/version").read_text())
         for commit in commits_of(mount / "t")[len(versions) : newest]:  # an overwrite makes two snapshots
             versions.append(table.scan(snapshot_id=int(commit["instant"])).to_arrow())
-        versions += [table.scan().to_arrow()] if between else []
-        assert bag(read(mount / "t/latest")) == bag(table.scan().to_arrow())
+        versions[newest:] = [table.scan().to_arrow()]
+        assert bag(read(mount / "t/latest")) == bag(versions[-1])
         if step < 7:
             write_at_random(rng, table, step)
     before = snapshot_of(path)

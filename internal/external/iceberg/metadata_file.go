@@ -128,12 +128,12 @@ type numberedFile struct {
 }
 
 type ordinal struct {
-	number int64
+	number uint64
 	// byCatalog is set for 00012-ID.metadata.json, which counts once a catalog points to it. v12.metadata.json is itself the commit.
 	byCatalog bool
 }
 
-var numberedName = base.LazyRegexp(`^(?:v(\d{1,18})|(\d{1,18})-[^.]+)(?:\.gz)?\.metadata\.json(?:\.gz)?$`)
+var numberedName = base.LazyRegexp(`^(?:v(\d{1,19})|(\d{1,19})-[^.]+)(?:\.gz)?\.metadata\.json(?:\.gz)?$`)
 
 // numberedFiles returns the metadata files among the names in MetadataDir, the highest number first.
 func numberedFiles(names []string) (files []numberedFile) {
@@ -141,7 +141,7 @@ func numberedFiles(names []string) (files []numberedFile) {
 		if !IsMetadataFile(name) {
 			continue
 		} else if parts := numberedName().FindStringSubmatch(name); parts != nil {
-			number, _ := strconv.ParseInt(parts[1]+parts[2], 10, 64)
+			number, _ := strconv.ParseUint(parts[1]+parts[2], 10, 64) // some writers take the time in nanoseconds
 			files = append(files, numberedFile{path.Join(MetadataDir, name), ordinal{number, parts[2] != ""}})
 		}
 	}
@@ -159,27 +159,42 @@ type head struct {
 
 func (head) Bytes() int { return 256 }
 
-// readNewest reads the newest of some files. It does not need version-hint.text, which may lag behind the commits.
-//
-// The highest number need not be the newest. Numbers start again when a table is registered in a catalog, or is dropped and created in the
-// same folder, and a commit that lost to another may leave its file. So every file that ends a run of numbers, or shares one, is looked at.
-func (r *reader) readNewest(ctx context.Context, files []numberedFile) (*metadataFile, error) {
+// suspects returns the files that may show that the highest number is not the one newest commit. Numbers start again when a table is registered
+// in a catalog, or is dropped and created in the same folder, and a commit that lost to another may leave its file. So a file is suspect if
+// it ends a run of numbers, or shares its number. Of many, only the highest and the lowest are worth reading.
+func suspects(files []numberedFile) []numberedFile {
+	const mostAtEachEnd = 4
 	counts := map[ordinal]int{}
 	for _, f := range files {
 		counts[f.ordinal]++
 	}
+	found := slices.DeleteFunc(slices.Clone(files), func(f numberedFile) bool {
+		return counts[f.ordinal] == 1 && counts[ordinal{f.number + 1, f.byCatalog}] > 0
+	})
+	var kept []numberedFile
+	for i, f := range found {
+		if i < mostAtEachEnd || i >= len(found)-mostAtEachEnd || isHighest(files, f) {
+			kept = append(kept, f)
+		}
+	}
+	return kept
+}
+
+// isHighest reports whether no file with the same kind of name has a higher number.
+func isHighest(files []numberedFile, f numberedFile) bool {
+	return files[slices.IndexFunc(files, func(other numberedFile) bool { return other.byCatalog == f.byCatalog })].number == f.number
+}
+
+// readNewest reads the newest of some files. It does not need version-hint.text, which may lag behind the commits.
+func (r *reader) readNewest(ctx context.Context, files []numberedFile) (*metadataFile, error) {
 	var newest numberedFile
 	var best head
 	var read *metadataFile
-	for _, f := range files {
-		endsRun := counts[ordinal{f.number + 1, f.byCatalog}] == 0
-		if !endsRun && counts[f.ordinal] == 1 {
-			continue
-		}
+	for _, f := range suspects(files) {
 		found, isKnown := r.heads.Find(0, f.name)
 		if !isKnown || !f.byCatalog { // a name with no ID may be used again
 			m, err := r.readMetadata(ctx, f.name)
-			if !endsRun && errors.As(err, new(*view.ExternalFileError)) { // a writer that died has left it
+			if !isHighest(files, f) && errors.As(err, new(*view.ExternalFileError)) { // a writer that died has left it
 				continue
 			} else if err != nil {
 				return nil, err
@@ -189,7 +204,7 @@ func (r *reader) readNewest(ctx context.Context, files []numberedFile) (*metadat
 		}
 		if found.tableUUID != best.tableUUID && found.tableUUID != "" && best.tableUUID != "" {
 			return nil, r.ambiguous("belong to different tables", newest, f)
-		} else if endsRun && (newest.name == "" || found.updatedMS > best.updatedMS) {
+		} else if isHighest(files, f) && (newest.name == "" || found.updatedMS > best.updatedMS) {
 			newest, best = f, found
 		}
 	}

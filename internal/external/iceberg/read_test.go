@@ -3,6 +3,7 @@ package iceberg
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,6 +46,14 @@ func TestBoundsRuleOutEqualityDeletesButNotThoseOfNulls(t *testing.T) {
 	if diff := must(must(f.table.Reader.Log(t.Context())).Diff(t.Context(), 1)); len(diff.Removed) != 2 {
 		t.Errorf("the delete touches %d files, want 2", len(diff.Removed))
 	}
+}
+
+func TestEqualityDeletesBeyondTheBudgetAllApply(t *testing.T) {
+	f := newFixture(t)
+	long := strings.Repeat("x", keyBudget/2)
+	f.commit(f.data("1 1 1 a", "2 1 1 b", "3 1 1 c"))
+	f.commit(f.equalityDeletes([]int32{5}, "a", long, long, "c"))
+	f.wantRows("2 1 1 b")
 }
 
 func TestPositionDeletesApplyToTheirOwnCommitButNoLaterOne(t *testing.T) {

@@ -27,6 +27,7 @@ const (
 	MaxManifestBytes = 256 << 20
 	maxRecords       = 1 << 20
 	maxItems         = 4 * schema.MaxColumns // of one array
+	maxValues        = 1 << 25               // at any depth, since a null takes no bytes and a metric takes far more memory than bytes
 	maxSchemaBytes   = 1 << 20
 	maxSchemaNodes   = 4 << 10
 )
@@ -63,6 +64,7 @@ func readRecords(data []byte, read func(d *decoder, record *node) error) error {
 	} else if codec != nil {
 		defer func() { _ = codec.Close() }()
 	}
+	var d decoder
 	for size, records := 0, int64(0); len(file.Rest) > 0; {
 		count, block := file.Within(0, math.MaxInt32), file.Bytes()
 		if !bytes.Equal(file.Fixed(syncBytes), marker) {
@@ -76,7 +78,7 @@ func readRecords(data []byte, read func(d *decoder, record *node) error) error {
 		if size, records = size+len(block), records+count; size > MaxManifestBytes || records > maxRecords {
 			return fmt.Errorf("it has more than %d MiB or %d entries, which are the limits", MaxManifestBytes>>20, maxRecords)
 		}
-		d := decoder{avroio.Input{Rest: block}}
+		d.Rest = block
 		for range count {
 			if err := read(&d, record); d.Err != nil || err != nil {
 				return cmp.Or(d.Err, err)
@@ -170,13 +172,19 @@ func compile(text string) (*node, error) {
 	return &root, nil
 }
 
-// decoder reads the values of one block. After an error, it returns zeros.
-type decoder struct{ avroio.Input }
+// decoder reads the values of one file. After an error, it returns zeros.
+type decoder struct {
+	avroio.Input
+	values int
+}
 
 var errWrongType = errors.New("a field has another Avro type than the specification gives it")
 
 // branch returns the type of the value that follows, or nil for a null.
 func (d *decoder) branch(n *node) *node {
+	if d.values++; d.values > maxValues {
+		d.Fail(fmt.Errorf("it has more than %d values, which is the limit", maxValues))
+	}
 	if n.kind == "union" {
 		i := d.Within(0, int64(len(n.children)-1))
 		if d.Err != nil {
