@@ -40,6 +40,7 @@ func encodeFooter(s schema.Schema, groups []format.RowGroup) ([]byte, error) {
 		{Key: arrowmeta.PandasKey, Value: arrowmeta.Pandas(s)},
 		{Key: arrowmeta.ArrowKey, Value: arrowmeta.Arrow(s)},
 		{Key: untypedKey, Value: untypedEntry(s)},
+		hiveCalendarEntry(s, rows),
 	}, func(entry format.KeyValue) bool { return entry.Value == "" }))
 	t.binary(6, []byte(createdBy))
 	if len(paths) > 0 {
@@ -49,6 +50,17 @@ func encodeFooter(s schema.Schema, groups []format.RowGroup) ([]byte, error) {
 		t.element(func() { t.structField(typeDefinedOrder, func() {}) })
 	}
 	return t.end(), nil
+}
+
+// hiveCalendarEntry tells Hive that dates are Gregorian, or it would move those before 1582 by some days.
+// A file with no rows has no entry, which keeps it out of SchemaFingerprint, so older files are still served as stored.
+func hiveCalendarEntry(s schema.Schema, rows int64) format.KeyValue {
+	for _, leaf := range LeafFields(nil, s.Fields) {
+		if leaf.Type.Kind == schema.Date && rows > 0 {
+			return format.KeyValue{Key: "writer.date.proleptic", Value: "true"}
+		}
+	}
+	return format.KeyValue{}
 }
 
 func (t *thriftWriter) rowGroup(g *format.RowGroup, paths [][]string) {
