@@ -61,14 +61,15 @@ func (in *form) describe(f *manifest.File, file spec.DataFile, bounds manifest.B
 	return file, err
 }
 
-// boundsOf returns a column's bounds as single values of a type, or nil.
+// boundsOf returns a column's bounds as single values of a type, or nil. Java orders uuids as signed numbers, and Trino 434
+// fails on the bounds of a fixed column whenever it plans by statistics.
 func boundsOf(c *manifest.ColumnBounds, column schema.Type, shown spec.Type) (lower, upper []byte) {
-	if c.Lower == nil || shown.Kind == spec.UUID && !bytes.Equal(c.Lower, c.Upper) { // Java orders uuids as signed numbers
+	if c.Lower == nil || shown.Kind == spec.Fixed || shown.Kind == spec.UUID && !bytes.Equal(c.Lower, c.Upper) {
 		return nil, nil
 	}
 	single := func(key []byte, zero float64) []byte {
 		value, err := shownValue(c.Type, column, scalar.DecodeKey(nil, &c.Type, key))
-		if err != nil || shown.Kind == spec.Fixed && len(value) != shown.Length {
+		if err != nil {
 			return nil
 		} else if column.Kind.IsFloat() && scalar.Float(value) == 0 { // a key has one zero, and Iceberg puts -0.0 before 0.0
 			value = scalar.AppendFloat(nil, zero, len(value))

@@ -76,8 +76,11 @@ func TestEveryTypeIsShownAndCanPartition(t *testing.T) {
 			t.Errorf("%s is shown as %s, partitioned by %v", c.columns, got, fields)
 		}
 		files, _, _ := e.plan(e.CurrentSnapshot())
-		if !slices.ContainsFunc(files, func(f *plannedFile) bool { return len(f.File.LowerBounds) >= 8 }) {
-			t.Errorf("%s lacks bounds: %+v", c.columns, files[0].File)
+		for _, field := range e.CurrentSchema().Fields[:8] {
+			isBounded := slices.ContainsFunc(files, func(f *plannedFile) bool { return f.File.LowerBounds[field.ID] != nil })
+			if isBounded == (field.Type.Kind == spec.Fixed) {
+				t.Errorf("a column of %s has bounds: %t", field.Type, isBounded)
+			}
 		}
 	}
 }
