@@ -58,7 +58,7 @@ func planUpdate(ctx context.Context, m *mirror.Mirror, table *lake.Table, r *Upd
 	}
 	start, err := c.draft.start()
 	replaces := start == spec.NoSnapshot && start != base.CurrentSnapshotID
-	if err = cmp.Or(err, c.location.checkRequested(c.draft.location), c.draft.checkRoles(replaces), c.planAlter(replaces)); err != nil {
+	if err = cmp.Or(err, c.location.checkKept(c.draft.location), c.draft.checkRoles(replaces), c.planAlter(replaces)); err != nil {
 		return nil, err
 	}
 	switch {

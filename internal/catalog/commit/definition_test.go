@@ -95,6 +95,12 @@ func TestAStagedCreateIsVersion0(t *testing.T) {
 	}
 }
 
+func TestATableKeepsItsLocation(t *testing.T) {
+	e := plain(t).begin()
+	e.update(fmt.Sprintf(`{"action":"set-location","location":%q}`, e.base.Location+"-new"))
+	expectRefusal(t, e.commit(), "location = '"+e.base.Location+"'")
+}
+
 func TestColumnsChangeByFieldID(t *testing.T) {
 	columns := must(schema.Parse("a uint8, b json, s struct<x int16, y string>, gone string"))
 	f := newFixture(t, writetest.New(t, write.Create{Schema: columns, Inputs: writetest.JSON(`{"a":1,"b":[2],"s":{"x":3,"y":"4"},"gone":"5"}`)}))

@@ -71,6 +71,14 @@ func (l *location) checkRequested(url string) error {
 	return nil
 }
 
+// checkKept refuses to move a table. Trino 434 makes up a new folder for CREATE OR REPLACE, and writes its files there.
+func (l *location) checkKept(url string) error {
+	if url != "" && l.inStore(strings.TrimSuffix(url, "/")) != l.folder {
+		return fmt.Errorf("a table keeps its location, so it cannot be %.300q; if the engine chose that, tell it: location = '%s'", url, mirror.URL(l.store, l.folder))
+	}
+	return nil
+}
+
 // faultOf words any failure to read an engine's file. Unless the server is away, the fault is the request's and not the lake's.
 func faultOf(url string, err error) error {
 	if err == nil || errors.Is(err, lake.ErrUnavailable) || errors.Is(err, context.Canceled) {
