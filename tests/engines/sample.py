@@ -107,6 +107,7 @@ class Sample:
     def __init__(self, lake, name="sample", env=None, without=()):
         self.lake, self.name, self.env, self.path = lake, name, env, Path(lake) / name
         self.exported, self.found = {}, {}
+        self.filters = [where for where in FILTERS if where.split()[0] not in without]
 
         def write(command, rows, *flags):
             with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
@@ -144,7 +145,7 @@ class Sample:
     def ids(self, where):
         """Returns the sorted ids of the latest rows that our own SQL finds."""
         if where not in self.found:
-            conditions = {where, *FILTERS} - self.found.keys()  # in one process
+            conditions = {where, *self.filters} - self.found.keys()  # in one process
             tests = ", ".join(f"({each}) AS c{i}" for i, each in enumerate(conditions))
             select = f"SELECT id, {tests} FROM {self.name} ORDER BY id"
             lines = self.run("sql", self.lake, select, "--format", "jsonl").splitlines()
