@@ -16,6 +16,7 @@ from .sections import (
     branches,
     compare,
     copies,
+    engines,
     formats,
     latency,
     maintenance,
@@ -39,6 +40,7 @@ SECTIONS = [
     maintenance,
     branches,
     attached,
+    engines,
     shared,
     latency,
 ]
