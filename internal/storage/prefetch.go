@@ -79,7 +79,7 @@ type prefetched struct {
 	wants []Want
 }
 
-// IsRemote reports whether a store's objects are on a server.
+// IsRemote reports whether a store's objects are on a server. Every backend on a server must therefore be a Peeker.
 func IsRemote(store Store) bool {
 	_, is := As[Peeker](store)
 	return is

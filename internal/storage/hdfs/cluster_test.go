@@ -186,6 +186,16 @@ func TestAFetchFollowsAnAppendButNotAReplacement(t *testing.T) {
 	}
 }
 
+func TestPeekGivesTheSizeWithTheBytesThatAreThere(t *testing.T) {
+	b := unused(t)
+	must(0, put(t, b, "a", storage.Unique, "abcde"))
+	for offset, want := range map[int64]string{0: "abc", 3: "de", 5: "", 9: ""} {
+		if data, size, err := b.Peek(t.Context(), "a", offset, 3); string(data) != want || size != 5 || err != nil {
+			t.Errorf("at %d, got %q of %d, %v", offset, data, size, err)
+		}
+	}
+}
+
 func TestObjectsFollowTheRootsPermissionsAndOtherFilesTheUmask(t *testing.T) {
 	b := unused(t)
 	with(t, b, func(c *conn) error { return c.MkdirAll(b.root, 0o770) })

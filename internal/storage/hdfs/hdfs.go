@@ -37,6 +37,7 @@ type backend struct {
 }
 
 var _ interface {
+	storage.Peeker
 	storage.Tailer
 	storage.Uploader
 	storage.Versioned

@@ -13,6 +13,7 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/retry"
 )
 
 func (b *backend) Stat(ctx context.Context, name string) (info storage.Info, err error) {
@@ -68,6 +69,23 @@ func (b *backend) Fetch(ctx context.Context, name string, part storage.Range, w 
 		}
 		return r.copy(w, part, replaced)
 	})
+}
+
+// Peek implements storage.Peeker.
+func (b *backend) Peek(ctx context.Context, name string, offset, most int64) (data []byte, size int64, err error) {
+	err = retry.Do(ctx, func(ctx context.Context) error {
+		return b.read(ctx, name, func(r reader) error {
+			if size, data = r.info.Size, nil; offset >= size {
+				return nil
+			}
+			part := storage.Range{Offset: offset, Size: min(most, size-offset)}
+			buffer := bytes.NewBuffer(make([]byte, 0, part.Size))
+			err := r.copy(buffer, part, nil)
+			data = buffer.Bytes()
+			return err
+		})
+	})
+	return data, size, err
 }
 
 // reader is an open file.

@@ -13,6 +13,10 @@ from harness import REPO
 def test_in_go(cluster, tests):
     env = os.environ | {"LAKEFS_MOUNT_TEST_HDFS": cluster.url}
     done = subprocess.run(
-        ["go", "test", "-tags=hdfs", "-count=1", *tests], cwd=REPO, env=env, capture_output=True, text=True
+        ["go", "test", "-tags=hdfs", "-race", "-count=1", *tests],
+        cwd=REPO,
+        env=env,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0 and "no tests to run" not in done.stdout, done.stdout + done.stderr
