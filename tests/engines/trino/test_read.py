@@ -3,6 +3,7 @@
 import pytest
 
 from engines.sample import FILTERS, LATEST, TAG, Sample
+from engines.trino.server import QueryFailed
 
 
 @pytest.fixture(scope="module")
@@ -117,9 +118,12 @@ def test_versions_that_were_auto_compacted(trino, table):
         assert trino.tuples(f"SELECT count(*) FROM {source}") == [(version + 1,)]
 
 
-@pytest.mark.parametrize("where", ["to_float = 8", "widened = 8", "old_name = 'name 8'"])
-def test_a_filter_on_a_column_that_has_changed_since(trino, sample, where):
-    assert trino.tuples(f"SELECT id FROM sample FOR VERSION AS OF 'v2' WHERE {where}") == [(8,)]
+def test_a_filter_on_a_column_that_has_changed_since(trino, sample):
+    select = "SELECT id FROM sample FOR VERSION AS OF 'v2' WHERE"
+    for where in "to_float = 8", "widened = 8":
+        assert trino.tuples(f"{select} {where}") == [(8,)]
+    with pytest.raises(QueryFailed, match="Cannot find field"):  # Iceberg 1.4 looks in the newest schema
+        trino.sql(f"{select} old_name = 'name 8'")
 
 
 def test_names_in_upper_case(trino, machine):
