@@ -5,6 +5,7 @@ import runpy
 import subprocess
 
 import pytest
+from catalog import Catalog
 from harness import BINARY, REPO, rows_of, run_plain, write_csv
 from transcripts import check_transcript
 
@@ -27,6 +28,14 @@ def test_the_chart_shows_the_figures_of_the_performance_page():
     chart = runpy.run_path(str(REPO / "bench/chart.py"))
     cases = chart["cases_in"](chart["PAGE"].read_text())
     assert chart["CHART"].read_text() == chart["draw"](cases), "draw it again: python -m bench.chart"
+
+
+def test_the_guide_has_the_settings_that_serve_prints(lake):
+    run_plain("init", lake.dir)
+    page = (REPO / "docs/guides/engines.md").read_text()
+    with Catalog(lake.dir) as catalog:
+        for settings in catalog.printed["settings"]:
+            assert settings["text"].replace(catalog.uri, "http://127.0.0.1:8181") in page
 
 
 class Follower:
