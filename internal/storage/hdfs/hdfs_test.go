@@ -1,6 +1,7 @@
 package hdfs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	client "github.com/colinmarc/hdfs/v2"
 
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/retry"
@@ -166,5 +169,25 @@ func TestBadKerberosFilesGiveTheWayOutAndNoKeys(t *testing.T) {
 		if _, err := b.Stat(t.Context(), "a"); !errors.Is(err, storage.ErrUnavailable) || hasConnected.Load() {
 			t.Errorf("no file in %s gives %v", variable, err)
 		}
+	}
+}
+
+// This is what an upgrade of the library is most likely to break.
+func TestOwnCallsGoOverTheLibrarysConnection(t *testing.T) {
+	sent := make(chan []byte, 1)
+	b := fakeNameNode(t, nil, func(socket net.Conn) {
+		var got []byte
+		for buffer := make([]byte, 1024); !bytes.Contains(got, []byte("/to")); {
+			n, err := socket.Read(buffer)
+			if got = append(got, buffer[:n]...); err != nil {
+				break
+			}
+		}
+		sent <- got
+	})
+	c := conn{Client: must(client.NewClient(client.ClientOptions{Addresses: []string{b.host}, User: "user"}))}
+	err := c.rename("/from", "/to", false)
+	if _ = c.Close(); err == nil || !bytes.Contains(<-sent, []byte("rename2")) {
+		t.Errorf("a rename that gets no answer gives %v, or was not sent", err)
 	}
 }
