@@ -1,5 +1,7 @@
 """Spark reads our rows through the catalog."""
 
+from decimal import Decimal
+
 import pytest
 from pyspark.sql import functions as f
 
@@ -58,7 +60,8 @@ def test_no_bound_hides_a_value(sample):
 
 def test_aggregates_from_metadata_are_those_of_the_rows(sample):
     frame = sql("SELECT * FROM sample VERSION AS OF 'v1'")
-    numbers = [name for name, type in frame.dtypes if type.startswith(("int", "big", "dec", "date", "time"))]
+    bounded = frame.drop("to_float").dtypes  # which has no bounds in the versions before its conversion
+    numbers = [name for name, type in bounded if type.startswith(("int", "big", "dec", "date", "time"))]
     totals = [total(name).cast("string") for name in numbers for total in (f.min, f.max, f.count)]
     pushed = frame.select(totals)
     assert pushed.collect() == frame.localCheckpoint().select(totals).collect()
@@ -120,6 +123,14 @@ def test_vacuum_spares_a_planned_read(table):
     table.run("vacuum", "--retain", "0", "--grace", "0s")
     assert sorted(planned.collect()) == [(1,), (3,)]
     assert theirs(table) == [(4,)]
+
+
+def test_a_late_stream_reads_old_rows_in_the_new_type(table, work):
+    table.write("create", "price 1.50", "--schema", "price decimal(9,2)")
+    table.run("alter", "--type", "price=decimal(12,4)")
+    writer = spark().readStream.table(table.name).writeStream.trigger(availableNow=True)
+    writer.start(str(work / "out"), checkpointLocation=str(work / "checkpoint")).awaitTermination()
+    assert rows(spark().read.parquet(str(work / "out"))) == [(Decimal("1.5"),)]
 
 
 def test_a_stream_reads_each_append_once(table, work):

@@ -1,5 +1,7 @@
 """What Spark commits through the catalog is an ordinary version."""
 
+import re
+
 import pytest
 from proxies import DROP_REPLY
 
@@ -124,7 +126,7 @@ def test_row_level_statements_have_right_changes(table, mode, key):
         ("(1, 1, '1')", "key"),
         ("(2, 1, '1'), (2, 2, '2')", "key"),
         ("(2, 128, '1')", "128"),
-        ("(2, 1, 'not json')", "(?i)json"),
+        ("(2, 1, 'not json')", "(json|JSON)"),
     ],
 )
 def test_the_rules_of_the_table_hold(table, values, reason):
@@ -186,12 +188,50 @@ def test_a_stale_append_is_tried_again(table, proxy):
     assert (table.version(), table.ours()) == (2, [(1,), (2,), (3,)])
 
 
-def test_a_stale_update_fails(table, proxy):
-    table.write("create", "id,n 1,10", "--key", "id")
-    proxy.once(table.commit_request, lambda: table.write("upsert", "id,n 1,20"))
-    with pytest.raises(Exception, match="ValidationException"):
-        sql(f"UPDATE proxied.main.{table.name} SET n = n + 1 WHERE id = 1")
-    assert (table.version(), table.ours()) == (1, [(1, 20)])
+def append_until_compacted(table):
+    for id in range(10, 100):
+        files = table.json("info")["files"]
+        table.write("append", f"id,n {id},0")
+        if table.json("info")["files"] <= files:
+            return
+    raise AssertionError("no append has compacted")
+
+
+# What another writer commits between an engine's read and its commit.
+RIVALS = {
+    "an update of the row": lambda table: table.write("upsert", "id,n 1,50"),
+    "a delete of the row": lambda table: table.run("delete", "--where", "id = 1"),
+    "a delete of another row": lambda table: table.run("delete", "--where", "id = 2"),
+    "a delete that rewrites the file": lambda table: (
+        table.run("alter", "--set", "merge=on-write"),
+        table.run("delete", "--where", "id = 2"),
+    ),
+    "an append that compacts": append_until_compacted,
+    "a conversion": lambda table: table.run("alter", "--type", "n=int32"),
+}
+
+
+@pytest.mark.parametrize("rival", RIVALS)
+@pytest.mark.parametrize(
+    ("mode", "statement"),
+    [("merge-on-read", "DELETE"), ("merge-on-read", "UPDATE"), ("copy-on-write", "UPDATE")],
+)
+def test_a_stale_statement_takes_full_effect_or_fails(table, proxy, mode, statement, rival):
+    table.write("create", "id,n 1,10 2,20 3,30", "--key", "id")
+    set_mode(table, mode)
+    before = []
+    proxy.once(table.commit_request, lambda: before.extend((RIVALS[rival](table), table.ours())[1]))
+    name = f"proxied.main.{table.name}"
+    try:
+        sql(
+            f"{f'UPDATE {name} SET n = n + 1' if statement == 'UPDATE' else f'DELETE FROM {name}'} WHERE id = 1"
+        )
+    except Exception as error:
+        assert re.search("(Validation|CommitFailed)Exception", str(error))
+        expected = before
+    else:
+        expected = [(id, n + (id == 1)) for id, n in before if id != 1 or statement == "UPDATE"]
+    assert before and table.ours() == expected
 
 
 def test_a_lost_reply_does_not_commit_twice(table, proxy):
