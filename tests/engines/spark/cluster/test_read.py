@@ -60,8 +60,7 @@ def test_no_bound_hides_a_value(sample):
 
 def test_aggregates_from_metadata_are_those_of_the_rows(sample):
     frame = sql("SELECT * FROM sample VERSION AS OF 'v1'")
-    bounded = frame.drop("to_float").dtypes  # which has no bounds in the versions before its conversion
-    numbers = [name for name, type in bounded if type.startswith(("int", "big", "dec", "date", "time"))]
+    numbers = [name for name, type in frame.dtypes if type.startswith(("int", "big", "dec", "date", "time"))]
     totals = [total(name).cast("string") for name in numbers for total in (f.min, f.max, f.count)]
     pushed = frame.select(totals)
     assert pushed.collect() == frame.localCheckpoint().select(totals).collect()
@@ -142,16 +141,18 @@ def test_a_stream_reads_each_append_once(table, work):
 
     table.write("create", "id 0 1")
     assert stream() == [0, 1]
-    for id in range(2, 40):  # enough for auto-compaction
+    for id in range(2, 14):
         table.write("append", f"id {id}")
-    assert table.json("info")["files"] < 30
+    assert table.json("info")["files"] < 13  # so an append has auto-compacted
+    counts = [f"SELECT {v}, count(*) FROM {table.name} VERSION AS OF 'v{v}'" for v in range(13)]
+    assert sorted(rows(sql(" UNION ALL ".join(counts)))) == [(v, v + 2) for v in range(13)]
     table.run("compact")
     table.run("alter", "--set", "retain=30d")
-    sql(f"INSERT INTO {table.name} VALUES (40)")
-    assert stream() == list(range(41))
+    sql(f"INSERT INTO {table.name} VALUES (14)")
+    assert stream() == list(range(15))
 
     table.run("delete", "--where", "id = 3")
-    table.write("append", "id 41")
+    table.write("append", "id 15")
     with pytest.raises(Exception, match="Cannot process delete snapshot"):
         stream()
-    assert stream(**{"streaming-skip-delete-snapshots": "true"}) == list(range(42))
+    assert stream(**{"streaming-skip-delete-snapshots": "true"}) == list(range(16))

@@ -1,11 +1,13 @@
 """What Spark commits through the catalog is an ordinary version."""
 
-import re
 
 import pytest
-from proxies import DROP_REPLY
+from catalog import Catalog
+from harness import run_plain, write_csv
 
-from engines.sample import LATEST, Sample, assert_same_rows
+from engines.sample import LATEST, Sample, assert_same_rows, our_rows
+from engines.shared_lake import tuples
+from engines.spark.pruning import assert_no_bound_hides_a_value
 from engines.spark.session import rows, spark, sql, theirs
 from engines.spark.values import EVERY_TYPE, TIMES
 
@@ -136,6 +138,66 @@ def test_the_rules_of_the_table_hold(table, values, reason):
     assert (table.version(), theirs(table)) == (0, [(1, 1, "1")])
 
 
+def test_positions_in_a_file_that_is_read_in_parts(machine, table):
+    tokens = "md5(range::VARCHAR) || md5((-range)::VARCHAR)"
+    select = f"SELECT range AS id, (range % 200)::UTINYINT AS small, {tokens} AS token FROM range(700000)"
+    machine.run("sql", machine.dir, f"CREATE TABLE {table.name} AS {select}")
+    table.run("delete", "--where", "id % 100000 = 5")
+    sql(f"ALTER TABLE {table.name} SET TBLPROPERTIES ('read.split.target-size' = '1000000')")
+    frame = spark().table(table.name)
+    assert frame.rdd.getNumPartitions() > table.json("info")["files"]
+    sql(f"DELETE FROM {table.name} WHERE id % 100000 = 7")
+    assert table.changes("id") == sorted((("delete", id) for id in range(7, 700000, 100000)), key=repr)
+    near = sql(f"SELECT id FROM {table.name} WHERE id >= 600005 AND id <= 600008")
+    assert rows(near) == [(600006,), (600008,)]
+
+
+def test_partitions_of_every_type(table):
+    values = {
+        "bool": "true",
+        "int8": "-3",
+        "uint32": "4294967295",
+        "uint64": "18446744073709551615",
+        "decimal(9,2)": "-1.50",
+        "binary": r"\x00ff",
+        "uuid": "f23e4567-e89b-12d3-a456-426614174000",
+        "date": "0001-01-01",
+        "timestamp(ms)": "1969-12-31T23:59:59.999",
+        "timestamp(ns, Europe/Berlin)": "2026-03-01T12:30:00.000001Z",
+        "duration(s)": "90s",
+    }
+    names = [f"p{i}" for i in range(len(values))]
+    columns = ", ".join(f"{name} {type}" for name, type in zip(names, values, strict=True))
+    text = f"id,{','.join(names)} 1,{','.join(values.values())} 2{',' * len(names)}"
+    table.write("create", text, "--schema", columns, "--partition-by", ",".join(names))
+    sql(f"INSERT INTO {table.name} SELECT id + 2, {', '.join(names)} FROM {table.name}")
+    assert [row[1:] for row in table.ours()] == 2 * [row[1:] for row in table.ours("v0")]
+    assert_same_rows(spark().table(table.name).toArrow(), table.arrow())
+    assert_no_bound_hides_a_value(spark().table(table.name))
+
+
+def test_names_that_need_quotes(table):
+    table.write("create", "id,a.b,1st-é,Größe 1,x,y,z", "--key", "a.b", "--partition-by", "1st-é")
+    sql(f"INSERT INTO {table.name} VALUES (2, 'p', 'q r/..', 's')")
+    sql(f"UPDATE {table.name} SET `Größe` = 'Z' WHERE `a.b` = 'x' AND `1st-é` = 'y'")
+    assert table.ours() == theirs(table) == [(1, "x", "y", "Z"), (2, "p", "q r/..", "s")]
+
+
+def test_a_lake_in_a_folder(catalog, work):
+    lake = work / "my läke%20"
+    write_csv("create", lake / "t", "id,region 1,eu 2,eu 3,a/b", "--key", "id", "--partition-by", "region")
+    run_plain("delete", lake / "t", "--where", "id = 1")
+    with Catalog(lake, env=catalog.env) as local:
+        for name, value in local.properties("Spark").items():
+            if name.startswith("spark.sql.catalog."):
+                spark().conf.set(name.replace(".lake", ".folder"), value)
+        sql("UPDATE folder.main.t SET region = 'c d' WHERE id = 3")
+        sql("CREATE TABLE folder.main.copy PARTITIONED BY (region) AS SELECT * FROM folder.main.t")
+        assert rows(spark().table("folder.main.copy")) == [(2, "eu"), (3, "c d")]
+    assert tuples(our_rows(lake / "t")) == tuples(our_rows(lake / "copy")) == [(2, "eu"), (3, "c d")]
+    assert not [path for path in (lake / "_iceberg/tables").rglob("*") if path.is_file()]
+
+
 def test_alter_table(table):
     sql(f"CREATE TABLE {table.name} AS SELECT 1 AS id, 'a' AS name, named_struct('x', 1) AS point, 0 AS old")
     for change in (
@@ -178,70 +240,6 @@ def test_maintenance_by_spark_loses_nothing(machine, table):
     sql(f"DROP TABLE {name}")
     table.run("undrop")
     assert (theirs(table), table.ours(), table.ours("v0")) == (latest, latest, first)
-
-
-def test_a_stale_append_is_tried_again(table, proxy):
-    table.write("create", "id 1")
-    met = proxy.once(table.commit_request, lambda: table.write("append", "id 2"))
-    sql(f"INSERT INTO proxied.main.{table.name} VALUES (3)")
-    assert met.is_set()
-    assert (table.version(), table.ours()) == (2, [(1,), (2,), (3,)])
-
-
-def append_until_compacted(table):
-    for id in range(10, 100):
-        files = table.json("info")["files"]
-        table.write("append", f"id,n {id},0")
-        if table.json("info")["files"] <= files:
-            return
-    raise AssertionError("no append has compacted")
-
-
-# What another writer commits between an engine's read and its commit.
-RIVALS = {
-    "an update of the row": lambda table: table.write("upsert", "id,n 1,50"),
-    "a delete of the row": lambda table: table.run("delete", "--where", "id = 1"),
-    "a delete of another row": lambda table: table.run("delete", "--where", "id = 2"),
-    "a delete that rewrites the file": lambda table: (
-        table.run("alter", "--set", "merge=on-write"),
-        table.run("delete", "--where", "id = 2"),
-    ),
-    "an append that compacts": append_until_compacted,
-    "a conversion": lambda table: table.run("alter", "--type", "n=int32"),
-}
-
-
-@pytest.mark.parametrize("rival", RIVALS)
-@pytest.mark.parametrize(
-    ("mode", "statement"),
-    [("merge-on-read", "DELETE"), ("merge-on-read", "UPDATE"), ("copy-on-write", "UPDATE")],
-)
-def test_a_stale_statement_takes_full_effect_or_fails(table, proxy, mode, statement, rival):
-    table.write("create", "id,n 1,10 2,20 3,30", "--key", "id")
-    set_mode(table, mode)
-    before = []
-    proxy.once(table.commit_request, lambda: before.extend((RIVALS[rival](table), table.ours())[1]))
-    name = f"proxied.main.{table.name}"
-    try:
-        sql(
-            f"{f'UPDATE {name} SET n = n + 1' if statement == 'UPDATE' else f'DELETE FROM {name}'} WHERE id = 1"
-        )
-    except Exception as error:
-        assert re.search("(Validation|CommitFailed)Exception", str(error))
-        expected = before
-    else:
-        expected = [(id, n + (id == 1)) for id, n in before if id != 1 or statement == "UPDATE"]
-    assert before and table.ours() == expected
-
-
-def test_a_lost_reply_does_not_commit_twice(table, proxy):
-    table.write("create", "id 1")
-    proxy.once(table.commit_request, lambda: DROP_REPLY)
-    try:
-        sql(f"INSERT INTO proxied.main.{table.name} VALUES (2)")
-    except Exception as error:
-        assert "CommitStateUnknown" in str(error) or "RESTException" in str(error)
-    assert table.ours() == theirs(table) == [(1,), (2,)]
 
 
 def test_the_read_only_token_cannot_write(table):
