@@ -17,6 +17,14 @@ def test_a_stale_append_is_tried_again(table, proxy):
     assert (table.version(), table.ours()) == (2, [(1,), (2,), (3,)])
 
 
+def test_an_append_in_the_columns_of_before_an_alter(table, proxy):
+    table.write("create", "id,price,old 1,1.50,a", "--schema", "price decimal(9,2)")
+    changes = ["--type", "price=decimal(12,4)", "--rename", "id=n", "--drop", "old", "--add", "old string"]
+    proxy.once(table.commit_request, lambda: table.run("alter", *changes) and None)
+    sql(f"INSERT INTO proxied.main.{table.name} VALUES (2, 2.25, 'b')")
+    assert table.ours() == theirs(table) == [(1, 1.5, None), (2, 2.25, None)]
+
+
 def append_until_compacted(table):
     for id in range(10, 100):
         files = table.json("info")["files"]
@@ -36,6 +44,7 @@ RIVALS = {
         table.run("delete", "--where", "id = 2"),
     ),
     "an append that compacts": append_until_compacted,
+    "a restore of a deleted row": lambda table: table.run("restore", "v1"),
     "a conversion": lambda table: table.run("alter", "--type", "n=int32"),
 }
 
@@ -46,8 +55,9 @@ RIVALS = {
     [("merge-on-read", "DELETE"), ("merge-on-read", "UPDATE"), ("copy-on-write", "UPDATE")],
 )
 def test_a_stale_statement_takes_full_effect_or_fails(table, proxy, mode, statement, rival):
-    table.write("create", "id,n 1,10 2,20 3,30", "--key", "id")
+    table.write("create", "id,n 1,10 2,20 3,30 4,40", "--key", "id")
     set_mode(table, mode)
+    table.run("delete", "--where", "id = 4")
     before = []
     proxy.once(table.commit_request, lambda: before.extend((RIVALS[rival](table), table.ours())[1]))
     name = f"proxied.main.{table.name}"

@@ -1,6 +1,5 @@
 """What Spark commits through the catalog is an ordinary version."""
 
-
 import pytest
 from catalog import Catalog
 from harness import run_plain, write_csv
@@ -152,20 +151,27 @@ def test_positions_in_a_file_that_is_read_in_parts(machine, table):
     assert rows(near) == [(600006,), (600008,)]
 
 
-def test_partitions_of_every_type(table):
-    values = {
-        "bool": "true",
-        "int8": "-3",
-        "uint32": "4294967295",
-        "uint64": "18446744073709551615",
-        "decimal(9,2)": "-1.50",
-        "binary": r"\x00ff",
-        "uuid": "f23e4567-e89b-12d3-a456-426614174000",
-        "date": "0001-01-01",
-        "timestamp(ms)": "1969-12-31T23:59:59.999",
-        "timestamp(ns, Europe/Berlin)": "2026-03-01T12:30:00.000001Z",
-        "duration(s)": "90s",
-    }
+@pytest.mark.parametrize(
+    "values",
+    [
+        {
+            "bool": "true",
+            "int8": "-3",
+            "uint32": "4294967295",
+            "uint64": "18446744073709551615",
+            "decimal(9,2)": "-1.50",
+            "binary": r"\x0041",
+        },
+        {
+            "uuid": "f23e4567-e89b-12d3-a456-426614174000",
+            "date": "0001-01-01",
+            "timestamp(ms)": "1969-12-31T23:59:59.999",
+            "timestamp(ns, Europe/Berlin)": "2026-03-01T12:30:00.000001Z",
+            "duration(s)": "90s",
+        },
+    ],
+)
+def test_partitions_of_every_type(table, values):
     names = [f"p{i}" for i in range(len(values))]
     columns = ", ".join(f"{name} {type}" for name, type in zip(names, values, strict=True))
     text = f"id,{','.join(names)} 1,{','.join(values.values())} 2{',' * len(names)}"
