@@ -194,12 +194,13 @@ func (g *generator) snapshotOf(ctx context.Context, c meta.Commit, parent *built
 		return nil, err
 	}
 	isIncremental := parent != nil && (parent.form == b.form || b.form.keepsEntries(parent.form))
-	var entries []manifest.Entry
 	var err error
-	if isIncremental {
+	if parent != nil {
 		err = g.readEdits(ctx, c.Version)
-		entries = g.begun[c.Version]
-	} else {
+	}
+	entries := g.begun[c.Version]
+	b.revived = revivedFiles(entries, g.ended[c.Version])
+	if err == nil && !isIncremental {
 		err = g.view(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
 			entries, err = lake.VerifiedManifest(tx, entry, c)
 			return err

@@ -177,6 +177,19 @@ func TestAnAppendThatCompactsAddsOnlyItsRows(t *testing.T) {
 	}
 }
 
+func TestAFileWhoseRowsComeBackIsRemovedAndAddedAgain(t *testing.T) {
+	for _, alteration := range []string{"set retain=9d", "drop v"} { // the second needs new manifests
+		table := writetest.Keyed(t, 4)
+		table.Do(writetest.DeleteWhere(func(row string) bool { return row == writetest.Lines(0, 1, 0)[0] }))
+		table.Alter(alteration)
+		table.Do(restore.Restore{Version: "v0"})
+		e := checkAll(t, table, "v0-v3")
+		if files, _, removed := e.plan(e.CurrentSnapshot()); len(files) != 1 || !files[0].isAdded || !removed[files[0].File.Path] {
+			t.Errorf("after %q, the restore has %+v, and removes %v", alteration, files[0], removed)
+		}
+	}
+}
+
 func TestGeneratedFilesMayBeLost(t *testing.T) {
 	table := writetest.Keyed(t, 9)
 	m := mirror.New(table.Tree)

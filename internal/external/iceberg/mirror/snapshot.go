@@ -46,6 +46,22 @@ type builder struct {
 	echoes, removed [2][]*manifestFile
 	counts          counts
 	borrows         bool // an echo is an object that vacuum deletes with the version before
+	// revived has the Seq of each file whose deleted rows come back, as in a restore. The snapshot removes it and adds it again, or an
+	// engine that has rewritten the file meanwhile would see no conflict, and lose those rows.
+	revived map[int64]bool
+}
+
+func revivedFiles(begun, ended []manifest.Entry) map[int64]bool {
+	rows, revived := map[int64]int64{}, map[int64]bool{}
+	for _, r := range ended {
+		rows[r.File.Seq] = r.File.Rows
+	}
+	for _, r := range begun {
+		if before, stays := rows[r.File.Seq]; stays && r.File.Rows > before {
+			revived[r.File.Seq] = true
+		}
+	}
+	return revived
 }
 
 // build makes the snapshot from the manifest entries that start and end at the version. If it is not incremental, entries has all those of the version.
@@ -151,8 +167,9 @@ func appendEntry(manifests *[]*manifestFile, e entry) {
 func (b *builder) rebuild(ctx context.Context, entries []manifest.Entry) error {
 	paths := map[string]bool{}
 	err := b.showAll(ctx, entries, func(int64, string) *spec.DataFile { return nil }, func(r *manifest.Entry, file spec.DataFile) error {
-		paths[file.Path] = true
-		return b.add(ctx, r, file, r.From == b.commit.Version && (file.Content != spec.Data || r.File.Written == r.From))
+		isRevived := b.revived[r.File.Seq]
+		paths[file.Path] = !isRevived
+		return b.add(ctx, r, file, r.From == b.commit.Version && (file.Content != spec.Data || r.File.Written == r.From || isRevived))
 	})
 	if err != nil || b.parent == nil {
 		return err
@@ -207,7 +224,7 @@ func (b *builder) revise(ctx context.Context, begun, ended []manifest.Entry) err
 	}
 	var coming []func() error
 	err := b.showAll(ctx, begun, known, func(r *manifest.Entry, file spec.DataFile) error {
-		if known(r.File.Seq, file.Path) != nil {
+		if known(r.File.Seq, file.Path) != nil && !b.revived[r.File.Seq] {
 			delete(leaving, file.Path)
 		} else if len(concerned) == 0 {
 			return b.add(ctx, r, file, true)
