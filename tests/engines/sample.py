@@ -51,6 +51,25 @@ FILTERS = [
     "c_string IS NULL",
 ]
 
+# Streams and Flink read an old snapshot in the newest types. Each case has a column's old type, a value, the
+# new type, and whether they must read the old value. In the other cases they may fail.
+CONVERSIONS = [
+    ("decimal(9,2)", "1.50", "decimal(12,4)", True),
+    ("int32", "7", "decimal(12,2)", True),
+    ("int64", "7", "float64", True),
+    ("float64", "2", "int64", False),
+    ("float64", "1.5", "decimal(12,2)", False),
+    ("int64", "7", "string", False),
+    ("string", "12345678", "int64", False),
+    ("string", "1.50", "decimal(30,2)", False),
+    ("decimal(30,2)", "1.50", "string", False),
+    ("bool", "true", "int32", False),
+    ("date", "2026-03-01", "timestamp", False),
+    ("timestamp", "2026-03-01T00:00:00", "date", False),
+    ("string", "123e4567-e89b-12d3-a456-426614174000", "uuid", False),
+    ("uuid", "123e4567-e89b-12d3-a456-426614174000", "string", False),
+]
+
 
 def typed_columns():
     """Returns four rows of each type, with no nanoseconds that Iceberg would lose."""

@@ -8,7 +8,7 @@ from harness import wait_until
 from proxies import DROP_REPLY, DROP_REQUEST
 
 from engines.flink.process import Failed, Flink, typed
-from engines.sample import FILTERS, LATEST, TAG, Sample, assert_same_rows
+from engines.sample import CONVERSIONS, FILTERS, LATEST, TAG, Sample, assert_same_rows
 
 
 def start(catalog, folder, uri=None):
@@ -53,10 +53,16 @@ def test_filters(flink, sample, where):
     assert sorted(row["id"] for row in flink.sql(f"SELECT id FROM sample WHERE {where}")) == sample.ids(where)
 
 
-def test_an_old_version_is_read_in_the_newest_types(flink, table):
-    table.write("create", "price 1.50", "--schema", "price decimal(9,2)")
-    table.run("alter", "--type", "price=decimal(12,4)")
-    assert flink.sql(f"SELECT * FROM {table.name} /*+ OPTIONS('tag' = 'v0') */") == [{"price": "1.5000"}]
+@pytest.mark.parametrize(("old", "value", "new", "is_read"), CONVERSIONS)
+def test_an_old_type_is_never_misread(flink, table, old, value, new, is_read):
+    table.write("create", f"id,c 1,{value}", "--schema", f"c {old}")
+    table.run("alter", "--type", f"c={new}")
+    try:
+        found = flink.sql(f"SELECT * FROM {table.name} /*+ OPTIONS('tag' = 'v0') */")
+    except Failed:
+        assert not is_read
+    else:
+        assert_same_rows([typed(row, table.arrow().schema) for row in found], table.arrow())
 
 
 def test_batch_writes(flink, table):

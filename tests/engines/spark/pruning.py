@@ -22,4 +22,5 @@ def assert_no_bound_hides_a_value(frame):
     expected = {(row[0], label) for row in matches for label, yes in zip(tests, row[1:], strict=True) if yes}
     assert {label for _, label in expected} == set(tests)
     found = [frame.where(test).select("id", f.lit(label)) for label, test in tests.items()]
-    assert set(rows(functools.reduce(DataFrame.union, found))) == expected
+    wrong = set(rows(functools.reduce(DataFrame.union, found))) ^ expected
+    assert not wrong, sorted({label for _, label in wrong})

@@ -1,11 +1,11 @@
 """Spark reads our rows through the catalog."""
 
-from decimal import Decimal
 
 import pytest
+from pyspark.errors import StreamingQueryException
 from pyspark.sql import functions as f
 
-from engines.sample import FILTERS, LATEST, TAG, Sample
+from engines.sample import CONVERSIONS, FILTERS, LATEST, TAG, Sample, assert_same_rows
 from engines.spark.pruning import assert_no_bound_hides_a_value
 from engines.spark.session import rows, spark, sql, theirs
 from engines.spark.values import TIMES
@@ -124,12 +124,18 @@ def test_vacuum_spares_a_planned_read(table):
     assert theirs(table) == [(4,)]
 
 
-def test_a_late_stream_reads_old_rows_in_the_new_type(table, work):
-    table.write("create", "price 1.50", "--schema", "price decimal(9,2)")
-    table.run("alter", "--type", "price=decimal(12,4)")
-    writer = spark().readStream.table(table.name).writeStream.trigger(availableNow=True)
-    writer.start(str(work / "out"), checkpointLocation=str(work / "checkpoint")).awaitTermination()
-    assert rows(spark().read.parquet(str(work / "out"))) == [(Decimal("1.5"),)]
+@pytest.mark.parametrize(("old", "value", "new", "is_read"), CONVERSIONS)
+def test_a_late_stream_never_misreads_an_old_type(table, work, old, value, new, is_read):
+    table.write("create", f"id,c 1,{value}", "--schema", f"c {old}")
+    table.run("alter", "--type", f"c={new}")
+    source = spark().readStream.option("streaming-skip-overwrite-snapshots", "true").table(table.name)
+    writer = source.writeStream.trigger(availableNow=True)
+    try:
+        writer.start(str(work / "out"), checkpointLocation=str(work / "checkpoint")).awaitTermination()
+    except StreamingQueryException:
+        assert not is_read
+    else:
+        assert_same_rows(spark().read.parquet(str(work / "out")).toArrow(), table.arrow())
 
 
 def test_a_stream_reads_each_append_once(table, work):
