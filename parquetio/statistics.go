@@ -161,6 +161,8 @@ func (s *statistics) footer() format.Statistics {
 		lower, upper = floatBounds(lower, upper)
 	case s.kind == schema.String:
 		lower, upper = cutText(lower), shortUpperBound(upper)
+	case s.kind == schema.UUID && crossSign(lower, upper):
+		return out
 	case len(lower) > maxBoundBytes || len(upper) > maxBoundBytes: // long binary values get no bounds
 		return out
 	}

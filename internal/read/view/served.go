@@ -97,22 +97,29 @@ func (s *ServedFile) Copy(ctx context.Context, w io.Writer) error {
 
 // Write writes the rows of some served files as one Parquet file.
 func (p *Projection) Write(ctx context.Context, w io.Writer, files ...*ServedFile) error {
-	_, err := p.writeFile(w, func(file *parquetio.Writer) error {
-		for _, served := range (Relation{Projection: p, Files: files}).Prefetching(ctx, AllColumns) {
-			if err := served.writeGroups(ctx, file); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	_, err := p.writeFile(w, func(file *parquetio.Writer) error { return p.writeAll(ctx, file, files) })
 	return err
 }
 
-// WriteAs is Write with another schema in the footer, which must store every value in the same bytes.
+func (p *Projection) writeAll(ctx context.Context, file *parquetio.Writer, files []*ServedFile) error {
+	for _, served := range (Relation{Projection: p, Files: files}).Prefetching(ctx, AllColumns) {
+		if err := served.writeGroups(ctx, file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteAs is Write with another schema in the footer, which must store every value in the same bytes. The footer also
+// lacks any bounds that an earlier release has stored and that would mislead Iceberg's readers.
 func (p *Projection) WriteAs(ctx context.Context, w io.Writer, footer schema.Schema, files ...*ServedFile) error {
 	same := *p
 	same.footer = footer
-	return same.Write(ctx, w, files...)
+	_, err := same.writeFile(w, func(file *parquetio.Writer) error {
+		defer file.DropCrossingBounds(footer)
+		return same.writeAll(ctx, file, files)
+	})
+	return err
 }
 
 func (p *Projection) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error) (written manifest.Blob, err error) {

@@ -73,8 +73,9 @@ func (s *shower) dataFile(ctx context.Context, in *form, f *manifest.File, known
 		if file := known(s.url(f.Object)); file != nil {
 			return *file, true, nil
 		}
-		file, err := s.describeStored(ctx, in, f)
-		return file, true, err
+		if file, err := s.describeStored(ctx, in, f, stored); !errors.Is(err, errCrossingBounds) {
+			return file, true, err
+		}
 	}
 	c, err := s.newCopier(in, f, stored)
 	if err != nil {
@@ -118,13 +119,17 @@ func (s *shower) storedSchema(ctx context.Context, in *form, f *manifest.File) (
 	return p.Layout.Schema, nil
 }
 
+// errCrossingBounds says that engines would skip some of a file's rows by its bounds of uuids, so that it needs a copy without them.
+var errCrossingBounds = errors.New("the file's bounds would mislead engines")
+
 // describeStored reads the footer only if the manifest entry does not say enough.
-func (s *shower) describeStored(ctx context.Context, in *form, f *manifest.File) (spec.DataFile, error) {
+func (s *shower) describeStored(ctx context.Context, in *form, f *manifest.File, stored schema.Schema) (spec.DataFile, error) {
 	rows := f.Rows
 	if f.Growth != nil {
 		rows = f.Growth.Rows
 	}
-	if len(f.Bounds) > 0 && f.Size < splitBytes && (f.Bitmap == nil || f.Growth != nil) {
+	hasUUID := convert.AnyField(func(f schema.Field) bool { return f.Type.Kind == schema.UUID }, stored.Fields...)
+	if len(f.Bounds) > 0 && !hasUUID && f.Size < splitBytes && (f.Bitmap == nil || f.Growth != nil) {
 		return in.describe(f, spec.DataFile{Path: s.url(f.Object), Size: f.Size, RecordCount: rows}, f.Bounds)
 	}
 	object, err := view.OpenBlob(ctx, &f.Blob, s.store)
@@ -135,6 +140,8 @@ func (s *shower) describeStored(ctx context.Context, in *form, f *manifest.File)
 	opened, err := parquetio.OpenStored(object, f.Size, f.Checksum)
 	if err != nil {
 		return spec.DataFile{}, view.BlobError(&f.Blob, err)
+	} else if opened.HasCrossingBounds() {
+		return spec.DataFile{}, errCrossingBounds
 	}
 	return in.describeOpened(f, s.url(f.Object), f.Size, opened)
 }

@@ -1,6 +1,5 @@
 """Spark reads our rows through the catalog."""
 
-
 import pytest
 from pyspark.errors import StreamingQueryException
 from pyspark.sql import functions as f

@@ -182,6 +182,17 @@ def test_partitions_of_every_type(table, values):
     assert_no_bound_hides_a_value(spark().table(table.name))
 
 
+def test_a_uuid_key_finds_its_row(table):
+    ids = [f"{digit}23e4567-e89b-12d3-a456-426614174000" for digit in "178f"]
+    table.write("create", "id " + " ".join(ids), "--schema", "id uuid", "--key", "id")
+    sql(f"DELETE FROM {table.name} WHERE id = '{ids[1]}'")
+    assert rows(sql(f"SELECT * FROM {table.name} WHERE id IN ('{ids[0]}', '{ids[3]}')")) == [
+        (ids[0],),
+        (ids[3],),
+    ]
+    assert [str(id) for (id,) in table.ours()] == [ids[0], *ids[2:]]
+
+
 def test_names_that_need_quotes(table):
     table.write("create", "id,a.b,1st-é,Größe 1,x,y,z", "--key", "a.b", "--partition-by", "1st-é")
     sql(f"INSERT INTO {table.name} VALUES (2, 'p', 'q r/..', 's')")
@@ -201,7 +212,8 @@ def test_a_lake_in_a_folder(catalog, work):
         sql("CREATE TABLE folder.main.copy PARTITIONED BY (region) AS SELECT * FROM folder.main.t")
         assert rows(spark().table("folder.main.copy")) == [(2, "eu"), (3, "c d")]
     assert tuples(our_rows(lake / "t")) == tuples(our_rows(lake / "copy")) == [(2, "eu"), (3, "c d")]
-    assert not [path for path in (lake / "_iceberg/tables").rglob("*") if path.is_file()]
+    left = list((lake / "_data/_iceberg/tables").rglob("*"))
+    assert left and all(path.is_dir() for path in left)
 
 
 def test_alter_table(table):
