@@ -120,7 +120,7 @@ func (g *RowGroup) CopyWatched(leaf int, watcher Watcher) (*Chunk, error) {
 	stats.addValues(&r.decoder.values.dictionary, func(index int) int64 { return int64(usedBy[index]) - 1 })
 	stats.shape.pages = r.pages
 	meta := format.ColumnMetaData{
-		Type: r.meta.Type, Codec: r.meta.Codec, Encoding: r.encodings, TotalUncompressedSize: r.uncompressedBytes,
+		Type: r.meta.Type, Codec: r.meta.Codec, Encoding: r.encodings, EncodingStats: r.counts.footer(), TotalUncompressedSize: r.uncompressedBytes,
 	}
 	g.copied[leaf] = true
 	return newChunk(g.loaded[leaf], r.dictionaryBytes, meta, stats), nil

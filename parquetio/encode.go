@@ -135,6 +135,7 @@ type encoder struct {
 	out               []byte
 	uncompressedBytes int64
 	pages             int64
+	counts            pageCounts
 
 	// This memory is reused from page to page.
 	dictionary                     dictionary
@@ -146,7 +147,7 @@ var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 func (e *encoder) start(leaf *batch.Leaf, codec format.CompressionCodec) format.ColumnMetaData {
 	e.kind, e.codec, e.storesLiterals, e.uncompressedBytes, e.pages = physicalKind(&leaf.Field.Type), codec, false, 0, 0
-	e.out, e.plain, e.indexes = e.out[:0], e.plain[:0], e.indexes[:0]
+	e.out, e.plain, e.indexes, e.counts = e.out[:0], e.plain[:0], e.indexes[:0], e.counts[:0]
 	return format.ColumnMetaData{Type: e.kind, Codec: codec, Encoding: []format.Encoding{format.Plain}}
 }
 
@@ -158,7 +159,7 @@ func (e *encoder) chunk(dictionary, pages []byte, meta format.ColumnMetaData, st
 	} else {
 		copy(data[copy(data, dictionary):], pages)
 	}
-	meta.TotalUncompressedSize, stats.shape.pages = e.uncompressedBytes, e.pages
+	meta.TotalUncompressedSize, meta.EncodingStats, stats.shape.pages = e.uncompressedBytes, e.counts.footer(), e.pages
 	return newChunk(data, int64(len(dictionary)), meta, stats)
 }
 
@@ -259,5 +260,6 @@ func (e *encoder) writePage(values []byte, header format.PageHeader) (err error)
 	e.out = append(append(append(batch.Grow(e.out, len(encoded)+len(e.compressed)+len(values)), encoded...), e.compressed...), values...)
 	e.uncompressedBytes += int64(len(encoded) + size)
 	e.pages++
+	e.counts.add(&header)
 	return err
 }

@@ -106,4 +106,14 @@ func (t *thriftWriter) chunk(m *format.ColumnMetaData, path []string) {
 			}
 		})
 	}
+	if len(m.EncodingStats) > 0 {
+		t.list(13, thriftStruct, len(m.EncodingStats))
+	}
+	for _, pages := range m.EncodingStats {
+		t.element(func() {
+			t.integer(1, thriftI32, int64(pages.PageType))
+			t.integer(2, thriftI32, int64(pages.Encoding))
+			t.integer(3, thriftI32, int64(pages.Count))
+		})
+	}
 }

@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"bytes"
+	"fmt"
 	"testing"
 )
 
@@ -22,6 +23,27 @@ func TestOnlyAFileWithDatesNamesItsCalendarForHive(t *testing.T) {
 		// Its fingerprint, which hashes a footer with no rows, must stay that of older files.
 		if empty := must(encodeFooter(layout.Schema, nil)); bytes.Contains(empty, []byte("proleptic")) {
 			t.Errorf("the fingerprint of %s depends on its calendar", c.columns)
+		}
+	}
+}
+
+func TestAFooterCountsThePagesOfAChunkWithADictionary(t *testing.T) {
+	var text []byte
+	for i := range pageRows + 1 {
+		text = fmt.Appendf(text, `{"few":%d,"many":%d}`+"\n", i%3, i)
+	}
+	layout, rows := parseRows("few int64, many int64", string(text))
+	data, _ := writeFile(t, layout.Schema, rows.Rows, encodeAll(layout, rows))
+	f := must(Open(bytes.NewReader(data), int64(len(data))))
+	g := f.RowGroup(0)
+	if err := g.Load(); err != nil {
+		t.Fatal(err)
+	}
+	want := []string{"[{DICTIONARY_PAGE PLAIN 1} {DATA_PAGE RLE_DICTIONARY 2}]", "[]"}
+	for leaf := range want {
+		written, copied := fmt.Sprint(f.chunk(0, leaf).EncodingStats), fmt.Sprint(must(g.CopyChunk(leaf)).meta.EncodingStats)
+		if written != want[leaf] || copied != want[leaf] {
+			t.Errorf("leaf %d has the counts %s, and its copy %s", leaf, written, copied)
 		}
 	}
 }

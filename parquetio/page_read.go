@@ -44,6 +44,7 @@ type pageReader struct {
 	dictionaryBytes, uncompressedBytes int64
 	pages                              int64
 	encodings                          []format.Encoding
+	counts                             pageCounts
 }
 
 func (g *RowGroup) newPageReader(leaf int) *pageReader {
@@ -227,6 +228,7 @@ func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error
 	}
 	r.uncompressedBytes += int64(length + plainSize)
 	r.pages++
+	r.counts.add(header)
 	return body, nil
 }
 
