@@ -29,7 +29,7 @@ def in_trino(catalog, folder):
     trino = Trino(folder, {"lake": catalog.settings("Trino"), "own": properties(own)}, env=catalog.env)
     try:
         trino.start()
-        yield f"Trino {trino.tuples('SELECT version()')[0][0]}", trino.tuples
+        yield f"Trino {trino.tuples('SELECT version()')[0][0].partition('-')[0]}", trino.tuples
     finally:
         trino.stop()
 

@@ -17,7 +17,7 @@ import (
 
 // splitBytes is the least distance between split offsets. Trino reads the footer again for each, and a row group may be far smaller.
 // It is a variable for tests.
-var splitBytes int64 = 16 << 20
+var splitBytes int64 = 64 << 20
 
 // describeOpened describes a stored file or its copy by the footer.
 func (in *form) describeOpened(f *manifest.File, url string, size int64, opened *parquetio.File) (spec.DataFile, error) {
