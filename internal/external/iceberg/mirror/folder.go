@@ -58,6 +58,12 @@ func digest(values ...any) string {
 // placeOf identifies the generator and the store's location, as generated files hold absolute paths and a local lake may be moved.
 func placeOf(store storage.Store) string { return digest(generatorVersion, store.Locate(""))[:8] }
 
+// withoutPlace returns a generation, or a base name that starts with one, from the count of purges on.
+func withoutPlace(name string) string {
+	_, rest, _ := strings.Cut(path.Base(name), "-")
+	return rest
+}
+
 // isLocal reports whether a store is a folder of this machine.
 func isLocal(store storage.Store) bool { return path.IsAbs(store.Locate("")) }
 

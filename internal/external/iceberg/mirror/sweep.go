@@ -25,7 +25,8 @@ type DryRun struct {
 	Needed map[string]bool
 }
 
-// Sweep deletes the generated files of a family that no kept version needs, and all those from before a purge or from another place.
+// Sweep deletes the generated files of a family that no kept version needs, and all those from before a purge. It treats
+// those of every place alike, since a catalog may be serving the lake by another path, as through a link or in a container.
 // A derived file goes once an object that it was made from has gone. So call Sweep after the family's objects have been deleted, and
 // before the entries of its freed tables are. It takes the mirror lock, unless dry is set.
 func Sweep(ctx context.Context, l *lake.Lake, storageID string, dry *DryRun) (files int, bytes int64, err error) {
@@ -65,7 +66,7 @@ type sweep struct {
 	lake      *lake.Lake
 	storageID string
 	dry       *DryRun
-	indexes   map[string]bool // the names of those that stay
+	indexes   map[string]bool // whether each stays, by its name without the place
 	unneeded  []string        // those of a folder are together
 }
 
@@ -107,7 +108,7 @@ func (s *sweep) findInSnapshots(ctx context.Context, f folder, kept manifest.Spa
 		return err
 	}
 	isKept := func(name string) bool {
-		return fieldOf(name, 0) == f.generation && kept.Covers(manifest.SpanOf(numberOf(name, 1)))
+		return withoutPlace(fieldOf(name, 0)) == withoutPlace(f.generation) && kept.Covers(manifest.SpanOf(numberOf(name, 1)))
 	}
 	inherited := map[string]bool{}
 	for _, name := range names {
@@ -124,7 +125,7 @@ func (s *sweep) findInSnapshots(ctx context.Context, f folder, kept manifest.Spa
 			inherited[path.Base(listed.Path)] = true
 		}
 	}
-	s.indexes[f.indexName()] = len(kept) > 0
+	s.indexes[withoutPlace(f.indexName())] = len(kept) > 0
 	s.unneeded = append(s.unneeded, slices.DeleteFunc(names, func(name string) bool { return isKept(name) || len(kept) > 0 && inherited[path.Base(name)] })...)
 	return nil
 }
@@ -136,12 +137,12 @@ func (s *sweep) findInDerived(ctx context.Context) error {
 		return err
 	}
 	objects, err := s.lake.ObjectNames(ctx, s.storageID)
-	exists, place := map[string]bool{}, placeOf(store)
+	exists := map[string]bool{}
 	for _, name := range objects {
 		exists[stemOf(name)] = s.dry == nil || s.dry.Needed[name]
 	}
 	s.unneeded = append(s.unneeded, slices.DeleteFunc(names, func(name string) bool {
-		return s.indexes[name] || fieldOf(name, 0) == place && exists[fieldOf(name, 1)] && exists[fieldOf(name, 2)]
+		return s.indexes[withoutPlace(name)] || exists[fieldOf(name, 1)] && exists[fieldOf(name, 2)]
 	})...)
 	return err
 }

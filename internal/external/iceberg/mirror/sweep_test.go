@@ -3,10 +3,10 @@ package mirror_test
 import (
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"lakefs-mount/internal/branch"
 	"lakefs-mount/internal/external/iceberg/mirror"
@@ -107,6 +107,23 @@ func TestAMovedLakeIsShownAtItsNewPlace(t *testing.T) {
 	must(0, os.Rename(table.Lake.Dir, table.Lake.Dir+" moved"))
 	table = writetest.Open(t, table.Lake.Dir+" moved")
 	checkAll(t, table, "v0-v1")
-	vacuum(t, table.Table, time.Hour)
-	expectNoGarbage(t, table, "v0-v1")
+	table.Do(write.Overwrite{Inputs: writetest.CSV(30, 33, 1, 0)})
+	table.Lake.TimedLeases.Release()
+	vacuum(t, table.Table, 0)
+	expectNoGarbage(t, table, "v2")
+}
+
+func TestVacuumAndPurgeMayNameTheLakeByAnotherPath(t *testing.T) {
+	table, link := convertedTable(t), filepath.Join(t.TempDir(), "link")
+	table.Do(write.Delete{Inputs: writetest.CSV(0, 1, 1, 0)})
+	checkAll(t, table, "v0-v1")
+	before := generated(table, "")
+	must(0, os.Symlink(table.Lake.Dir, link))
+	linked := writetest.Open(t, link)
+	if vacuum(t, linked.Table, 0); !slices.Equal(generated(table, ""), before) {
+		t.Errorf("an engine is reading %s, and vacuum has left %s", before, generated(table, ""))
+	}
+	if linked.Do(purge.Purge{Keys: writetest.JSON(`{"id":8}`)}); len(generated(table, "")) > 0 {
+		t.Errorf("the purge has left %s", generated(table, ""))
+	}
 }
