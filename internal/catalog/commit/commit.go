@@ -109,7 +109,7 @@ func updateAll(ctx context.Context, m *mirror.Mirror, l *lake.Lake, requests []U
 		var table *lake.Table
 		if r.creates() {
 			changes[i], err = planStagedCreate(ctx, l, r)
-		} else if table, err = l.Table(ctx, r.Identifier.Name); err == nil {
+		} else if table, err = l.Find(ctx, r.Identifier.Name); err == nil {
 			locks = append(locks, table.ID+lake.CatalogLock)
 		}
 		if err != nil {

@@ -199,6 +199,17 @@ func TestTablesAreRenamedAndDropped(t *testing.T) {
 	c.table.Expect("t/latest", writetest.Lines(0, 3, 0)...)
 }
 
+// Trino has only lower-case names.
+func TestNamesAreFoundInAnyLetterCase(t *testing.T) {
+	c := newClient(t)
+	const change = `"requirements":[],"updates":[{"action":"set-properties","updates":{"a":"%s"}}]`
+	c.expect(create("People"), 200)
+	c.expect(fmt.Sprintf("POST /v1/namespaces/MAIN/tables/people {"+change+"}", "b"), 200, `"a":"b"`)
+	c.expect(fmt.Sprintf(`POST /v1/transactions/commit {"table-changes":[{"identifier":{"namespace":["main"],"name":"people"},`+change+"}]}", "c"), 204)
+	c.expect("GET /v1/namespaces/main/tables/PEOPLE", 200, `"a":"c"`)
+	c.expect("GET /v1/namespaces/main/tables", 200, `"People"`)
+}
+
 func TestListsArePaged(t *testing.T) {
 	c := newClient(t)
 	for _, name := range []string{"é", "B", "a"} {
