@@ -27,11 +27,11 @@ def table(lake, monkeypatch):
     write_csv("create", lake / "t", "id 1")
 
 
-def request(uri, token, method="GET", path=TABLE, **tls):
+def request(uri, token, method="GET", path=TABLE, body=None, **tls):
     """Returns the status and the body."""
     connection = (HTTPSConnection if tls else HTTPConnection)(urlsplit(uri).netloc, timeout=60, **tls)
     try:
-        connection.request(method, path, headers={"Authorization": f"Bearer {token}"})
+        connection.request(method, path, body, headers={"Authorization": f"Bearer {token}"})
         answer = connection.getresponse()
         return answer.status, answer.read().decode()
     finally:
@@ -79,6 +79,9 @@ def test_it_refuses_what_it_cannot_serve(lake):
     assert "--listen takes a port" in refusal(lake.dir, "--listen=http://localhost", status=2)
     run_plain("branch", lake.dir, "dev")
     assert "dev.TABLE" in refusal(f"{lake.dir}@dev")
+    for name in ("a#b", "a?b"):
+        (lake.work / name).symlink_to(lake.dir)
+        assert "for the end of a path" in refusal(lake.work / name)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "already in use" in refusal(lake.dir, f"--listen={taken.getsockname()[1]}")
 
@@ -106,12 +109,16 @@ def test_it_counts_and_logs_requests(lake):
     log = lake.work / "serve.log"
     with Catalog(lake.dir, "--metrics=0", "--log", log) as catalog:
         assert [request(catalog.uri, catalog.token, "DELETE")[0] for _ in "12"] == [204, 404]
+        schema = {"type": "struct", "fields": [{"id": 1, "name": "a", "type": "int", "required": False}]}
+        staged = json.dumps({"name": "t", "stage-create": True, "schema": schema})
+        assert request(catalog.uri, catalog.token, "POST", TABLE.removesuffix("/t"), staged)[0] == 200
         values = parse(ask(port_in(log))[2])
     assert values['request_duration_seconds_count{operation="drop_table"}'] == 2
     assert values['catalog_errors_total{operation="drop_table",status="404"}'] == 1
     outcomes = ["committed", "refused", "failed"]
     assert [values[f'commits_total{{operation="drop_table",outcome="{o}"}}'] for o in outcomes] == [1, 1, 0]
-    assert "dropped main.t, from 127.0.0.1:" in log.read_text()
+    assert values['commits_total{operation="create_table",outcome="unchanged"}'] == 1
+    assert "dropped main.t, from 127.0.0.1:" in log.read_text() and ": 404: " in log.read_text()
 
 
 def test_the_unit_starts_it_and_its_journal_gets_settings_but_no_token(lake):
@@ -133,6 +140,6 @@ def test_the_unit_starts_it_and_its_journal_gets_settings_but_no_token(lake):
         assert (service.returncode, manager.recv(100)) == (0, b"STOPPING=1")
     for engine in ("Spark", "Trino", "Flink", "pyiceberg", "DuckDB"):
         assert f"\n# {engine} (" in journal
-    for name in ("serve.token", "serve-read.token"):
-        assert f"export LAKEFS_MOUNT_TOKEN=$(cat {lake / name})\n" in journal
+    for start, name in [("\n", "serve.token"), ("\n# or, only to read: ", "serve-read.token")]:
+        assert f"{start}export LAKEFS_MOUNT_TOKEN=$(cat {lake / name})\n" in journal
         assert (lake / name).read_text().strip() not in journal

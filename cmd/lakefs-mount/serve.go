@@ -169,14 +169,14 @@ type serving struct {
 func (s serving) lines(lakeDir string) []string {
 	export := func(file, variable string) string {
 		if file == "" {
-			return fmt.Sprintf("export %s=...  # as %s was set for this process", tokenVariable, variable)
+			return fmt.Sprintf("# set %s to what this process was given in %s", tokenVariable, variable)
 		}
 		return fmt.Sprintf("export %s=$(cat %s)", tokenVariable, shellescape.Quote(file))
 	}
-	lines := []string{
+	lines := []string{ // pasted whole, the shell's lines give the token that may write
 		fmt.Sprintf("The Iceberg catalog of %s is at %s", lakeDir, s.URI),
-		"", "# To read and write", export(s.TokenFile, tokenVariable),
-		"# Only to read", export(s.ReadTokenFile, readTokenVariable),
+		"", "# The token (the shell that starts the engine)", export(s.TokenFile, tokenVariable),
+		"# or, only to read: " + strings.TrimPrefix(export(s.ReadTokenFile, readTokenVariable), "# "),
 	}
 	for _, each := range s.Settings {
 		lines = append(lines, "", fmt.Sprintf("# %s (%s)", each.Engine, each.Where))

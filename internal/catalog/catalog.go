@@ -12,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"strings"
 	"syscall"
 
 	"lakefs-mount/internal/external/iceberg/mirror"
@@ -37,6 +38,9 @@ type Catalog struct {
 func Open(ctx context.Context, tree *read.Tree) (_ *Catalog, err error) {
 	if tree.Branch != "" {
 		return nil, fmt.Errorf("a catalog has every branch as a namespace, so serve the whole lake %s, and name a table as %s.TABLE", tree.Dir, tree.Branch)
+	}
+	if root := tree.Store.Locate(""); strings.ContainsAny(root, "#?") { // pyiceberg would overwrite the file that the path's start names
+		return nil, fmt.Errorf("the lake's files are in %s, and engines take a # or ? for the end of a path; serve a link to the lake that has neither, or move the files", root)
 	}
 	c := &Catalog{tree: tree, mirror: mirror.New(tree)}
 	if err := checkWritable(ctx, tree.Lake); err != nil {

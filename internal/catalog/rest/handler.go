@@ -39,8 +39,9 @@ type call struct {
 
 // reply is a successful answer. The zero value is 204.
 type reply struct {
-	body any
-	etag string
+	body        any
+	etag        string
+	isUnchanged bool // a write has committed nothing
 }
 
 func (s *Server) handler(route route) http.HandlerFunc {
@@ -58,7 +59,7 @@ func (s *Server) handler(route route) http.HandlerFunc {
 		case err != nil:
 			failure := failureOf(err, route.missing)
 			status, reply.body, reply.etag = failure.Code, map[string]any{"error": failure}, ""
-			if status != http.StatusNotFound { // which is how clients ask whether a name is taken
+			if status != http.StatusNotFound || route.writes { // a read's 404 only tells a client that a name is free
 				s.logf("%s %.300s from %s: %d: %v", r.Method, r.URL.Path, r.RemoteAddr, status, err)
 			}
 		case reply.body == nil:
@@ -66,7 +67,7 @@ func (s *Server) handler(route route) http.HandlerFunc {
 		case r.Method == http.MethodGet && reply.etag != "" && strings.Contains(r.Header.Get("If-None-Match"), reply.etag):
 			status, reply.body = http.StatusNotModified, nil
 		}
-		count(route, status, began)
+		count(route, status, reply, began)
 		send(w, status, reply)
 	}
 }
@@ -109,7 +110,7 @@ func keepAlive(w http.ResponseWriter, r *http.Request) (stop func()) {
 	})
 }
 
-func count(route route, status int, began time.Time) {
+func count(route route, status int, reply reply, began time.Time) {
 	metrics.RequestTime.Since(began, route.name)
 	outcome := metrics.Committed
 	if status >= http.StatusBadRequest {
@@ -117,6 +118,8 @@ func count(route route, status int, began time.Time) {
 		if outcome = metrics.Refused; status >= http.StatusInternalServerError {
 			outcome = metrics.Failed
 		}
+	} else if reply.isUnchanged {
+		outcome = metrics.Unchanged
 	}
 	if route.writes {
 		metrics.Commits.Add(1, route.name, outcome)

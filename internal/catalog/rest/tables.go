@@ -26,8 +26,9 @@ func tableReply(t *mirror.Table, err error) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	r := reply{body: tableBody{MetadataLocation: t.MetadataLocation, Metadata: t.Metadata}}
-	if t.MetadataLocation != "" {
+	isStaged := t.MetadataLocation == ""
+	r := reply{body: tableBody{MetadataLocation: t.MetadataLocation, Metadata: t.Metadata}, isUnchanged: isStaged}
+	if !isStaged {
 		r.etag = fmt.Sprintf(`"%x"`, xxh3.HashString128(t.MetadataLocation).Bytes())
 	}
 	return r, nil
