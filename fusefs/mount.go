@@ -85,7 +85,7 @@ func inTree[T any](ctx context.Context, m *filesystem, read func(fs.FS, string) 
 		ctx, cancel = who.UntilKilled(ctx)
 		defer cancel()
 	}
-	return read(m.lake.FS(base.WithWaitNotice(ctx, m.log)), path)
+	return read(m.lake.FS(base.WithNotice(ctx, m.log)), path)
 }
 
 // Mount serves a lake at a mount point, with the lake's branch at the top, and returns once the mount answers.

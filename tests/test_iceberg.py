@@ -93,6 +93,7 @@ def test_random_writes_read_the_same_at_every_version(lake, seed):
         assert bag(read(mount / "t/latest")) == bag(versions[-1])
         if step < 7:
             write_at_random(rng, table, step)
+    assert f"{os.path.basename(table.metadata_location)} is read as" in mount.log.read_text()
     before = snapshot_of(path)
     assert_versions(mount / "t", versions)
     assert_diff_leads(mount / "t", 1, len(versions) - 1)
@@ -128,7 +129,8 @@ def test_identifier_fields_make_updates_and_numbers_outlast_expiry(lake):
     table.append(numbers(4).drop("extra").rename_columns(["id", "name"]))
     attached = run_plain("attach", lake / "t", lake.work / "source")
     assert "at v2 with 3 rows" in attached.stdout
-    assert "only its catalog knows" in attached.stderr
+    assert attached.stderr.count("only its catalog knows") == 1
+    assert "only its catalog knows" in run_plain("sql", lake.dir, "FROM t").stderr
     history = lake.history("t")[::-1]
     assert [(c["operation"], c["inserted"], c["deleted"], int(c["instant"])) for c in history] == [
         (*counts, snapshot.snapshot_id)

@@ -48,7 +48,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop)   // the first signal cleans up, and a second one kills
 	ctx, _ = versions.Reading(ctx) // vacuum spares what this process reads, until it exits
-	os.Exit(run(base.WithWaitNotice(ctx, notice)))
+	os.Exit(run(base.WithNotice(ctx, notice)))
 }
 
 // usageError is a mistake in the command line. It exits with status 2.

@@ -23,20 +23,22 @@ const QuietWait = time.Second
 
 type noticeKey struct{}
 
-// WithWaitNotice returns a context in which a wait longer than QuietWait calls notice.
-func WithWaitNotice(ctx context.Context, notice func(text string)) context.Context {
+// WithNotice returns a context in which notice is told of a wait longer than QuietWait, and of what a read had to assume.
+func WithNotice(ctx context.Context, notice Notifier) context.Context {
 	return context.WithValue(ctx, noticeKey{}, notice)
+}
+
+// NotifierOf returns the context's notice function, or nil.
+func NotifierOf(ctx context.Context) Notifier {
+	notice, _ := ctx.Value(noticeKey{}).(Notifier)
+	return notice
 }
 
 // WaitNoticeOnce returns a context that passes on only the first notice, for a wait that takes several attempts.
 func WaitNoticeOnce(ctx context.Context) context.Context {
 	var once sync.Once
-	return WithWaitNotice(ctx, func(text string) { once.Do(func() { NoticeWait(ctx, text) }) })
+	return WithNotice(ctx, func(text string) { once.Do(func() { NoticeWait(ctx, text) }) })
 }
 
 // NoticeWait tells the context's notice function, if it has one, what is being waited for.
-func NoticeWait(ctx context.Context, text string) {
-	if notice, wanted := ctx.Value(noticeKey{}).(func(string)); wanted {
-		notice(text)
-	}
-}
+func NoticeWait(ctx context.Context, text string) { NotifierOf(ctx).Printf("%s", text) }

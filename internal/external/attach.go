@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -51,7 +52,8 @@ func (op Attach) Run(ctx context.Context, tree *read.Tree, name string, options 
 		return result, err
 	}
 	if format, _ := formatNamed(source.Format); format.usesInstantIndex && !result.DryRun && !result.Repeated {
-		_, _ = tree.Attachments.Open(ctx, from.table) // stores the instant index now; after a failure, the next reader does
+		// This stores the instant index now; after a failure, the next reader does. The user has had the source's notices.
+		_, _ = tree.Attachments.Open(base.WithNotice(ctx, func(string) {}), from.table)
 	}
 	result.Version, result.Rows = newest.Commit.Version, newest.Commit.Rows
 	return result, nil
@@ -78,6 +80,6 @@ func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options
 	}
 	table := tree.Reader(tree.NewTable(name))
 	table.Attachment = &meta.Attachment{Format: format.name, Path: from.String(), MetaColumns: op.MetaColumns}
-	reading := tablelog.Options{InstantIndex: new(tablelog.MemoryInstantIndex), Noticef: options.Noticef}
-	return currentState(ctx, table, newAttachedTable(table, format, from, reading))
+	reading := tablelog.Options{InstantIndex: new(tablelog.MemoryInstantIndex)}
+	return currentState(base.WithNotice(ctx, options.Notice), table, newAttachedTable(table, format, from, reading))
 }

@@ -38,7 +38,7 @@ func TestAQueryOfItsOwnTableSeesAnAlterThatItWaitedFor(t *testing.T) {
 	if err := txn.Lock(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	held := base.WithWaitNotice(t.Context(), func(string) {
+	held := base.WithNotice(t.Context(), func(string) {
 		must(txn.Run(t.Context(), func(ctx context.Context) (Result, error) {
 			return txn.Commit(ctx, NoFiles, func(h Head) (Effect, error) { return alter.effect(ctx, txn, h) })
 		}))

@@ -68,7 +68,7 @@ func TestALostLockGoesToAnotherAndFencesItsHolder(t *testing.T) {
 	check(t, one.Update(inner, write))
 
 	var notice string
-	defer must(other.Lock(base.WithWaitNotice(t.Context(), func(text string) {
+	defer must(other.Lock(base.WithNotice(t.Context(), func(text string) {
 		notice = text
 		sever(fenced, t, one)
 	}), "t"))()
@@ -97,7 +97,7 @@ func TestAWaitThatAScrubInterruptsIsToldOnce(t *testing.T) {
 
 	var notices atomic.Int32
 	interrupt(func() {})
-	given, err := other.Lock(base.WithWaitNotice(ctx, func(string) {
+	given, err := other.Lock(base.WithNotice(ctx, func(string) {
 		if notices.Add(1) == 1 {
 			interrupt(end)
 		}

@@ -68,7 +68,7 @@ func (s *submission) write(ctx context.Context, who caller.Caller) (versions.Res
 		User: userOf(who, o.Author), CommitID: s.id,
 	}
 	common.Notice = func(text string) { s.inbox.log(fmt.Sprintf("%s: %s", s.destination, text)) }
-	ctx = base.WithWaitNotice(ctx, common.Notice)
+	ctx = base.WithNotice(ctx, common.Notice)
 	inputs := []versions.Input{s.asInput(o.Format)}
 	switch table := s.destination.Table; s.destination.folder() {
 	case upsertFolder:

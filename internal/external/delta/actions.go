@@ -102,10 +102,7 @@ func corrupt(format string, args ...any) error {
 	return fmt.Errorf("it is corrupt (%w); restore it from a copy", fmt.Errorf(format, args...))
 }
 
-var (
-	scheme      = base.LazyRegexp(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)
-	credentials = base.LazyRegexp(`://([^/]*:.*|[^/]*)@`)
-)
+var scheme = base.LazyRegexp(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)
 
 // nameOf returns the folder's name for the file at a URI from the log.
 func nameOf(folder tablefolder.Folder, uri string) (string, error) {
@@ -116,7 +113,7 @@ func nameOf(folder tablefolder.Folder, uri string) (string, error) {
 			}
 		}
 		return "", fmt.Errorf("it refers to %.200q, but files are read only from this machine for a local table, only from S3 for one there, "+
-			"and only from its own or a configured cluster for one on HDFS; copy them into the table", credentials().ReplaceAllString(uri, "://***@"))
+			"and only from its own or a configured cluster for one on HDFS; copy them into the table", tablefolder.Redacted(uri))
 	}
 	name, err := url.PathUnescape(uri)
 	if err != nil || name == "" {

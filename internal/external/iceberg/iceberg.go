@@ -34,11 +34,10 @@ type reader struct {
 	vectors   base.Memo[string, vector]
 	recent    recentSnapshots
 
-	mutex sync.Mutex
-	last  *history
-	// stamp and seen are the states of the metadata file and of its folder, taken before last was read. A nil seen means to read again.
-	stamp tablefolder.Stamp
-	seen  *tablefolder.Listing
+	mutex  sync.Mutex
+	last   *history
+	chosen *choice // the metadata of last
+	told   string  // the last doubt that the user has been told of
 }
 
 // NewReader returns a reader of the table in a folder. If options has a MetadataFile, the table stays as that file describes it.
@@ -49,54 +48,52 @@ func NewReader(folder tablefolder.Folder, options tablelog.Options) tablelog.Rea
 func (r *reader) Log(ctx context.Context) (tablelog.Log, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if isSame, err := r.poll(ctx); err != nil {
+	if err := r.refresh(ctx); err != nil {
 		return nil, err
-	} else if isSame {
-		return r.last, nil
+	}
+	if notice := base.NotifierOf(ctx); notice != nil && r.chosen.doubt != r.told {
+		if r.told = r.chosen.doubt; r.told != "" {
+			notice(r.told)
+		}
+	}
+	return r.last, nil
+}
+
+// refresh reads the metadata again if it may have changed, and numbers its new states.
+func (r *reader) refresh(ctx context.Context) error {
+	if r.chosen != nil {
+		if isSame, err := r.holds(ctx, r.chosen); isSame || err != nil {
+			return err
+		}
 	}
 	h := &history{reader: r}
+	var chosen *choice
 	var fault error
 	// The metadata is read after the index, or a snapshot that another process has just numbered would seem to have been rolled back.
 	_, err := r.InstantIndex.Extend(ctx, func(known []string) (more []string) {
-		if h.metadataFile, fault = r.readCurrent(ctx); fault == nil {
+		if chosen, fault = r.choose(ctx); fault == nil {
 			h.entries, fault = parseEntries(known)
 		}
 		if fault != nil {
 			return nil
 		}
-		h.entries = extendIndex(h.entries, h.metadataFile)
+		h.metadataFile, h.entries = chosen.metadataFile, extendIndex(h.entries, chosen.metadataFile)
 		for _, e := range h.entries[len(known):] {
 			more = append(more, e.String())
 		}
 		return more
 	})
 	if err = cmp.Or(fault, err); err != nil {
-		return nil, err
+		return err
 	}
 	if last := r.last; last == nil || !h.continues(last) || h.digest != last.digest || len(h.entries) != len(last.entries) {
 		if err := h.prepare(last); err != nil {
-			return nil, err
+			return err
 		}
 		r.last = h
 	}
-	r.stamp, r.seen = h.metadataFile.stamp, h.metadataFile.seen
-	return r.last, nil
-}
-
-// poll reports whether the metadata is unchanged since the last read.
-func (r *reader) poll(ctx context.Context) (isSame bool, err error) {
-	switch {
-	case r.last == nil:
-	case r.MetadataFile != "":
-		var stamp tablefolder.Stamp
-		stamp, err = r.folder.Stamp(ctx, r.MetadataFile)
-		isSame = r.stamp.Holds(stamp)
-	case r.seen != nil:
-		var seen *tablefolder.Listing
-		seen, err = r.seen.Renew(ctx, tablefolder.Ends{})
-		isSame = seen == r.seen
-	}
-	return isSame && err == nil, err
+	r.chosen, chosen.metadataFile = chosen, r.last.metadataFile // one copy is enough
+	return nil
 }
 
 // history implements tablelog.Log. It is immutable once it has been prepared.

@@ -77,7 +77,9 @@ func extendIndex(known []indexEntry, m *metadataFile) []indexEntry {
 	} else if current != nil {
 		x.advanceTo(current, micros(current.TimestampMS))
 	}
-	switch last, hasLast = x.last(); {
+	last, hasLast = x.last()
+	now = max(now, last.time) // or the next read would take the end of the snapshot log for rollbacks
+	switch {
 	case !hasLast || last.snapshot != m.CurrentSnapshotID: // the table is new, or has been replaced by an empty one
 		x.add(spec.NoSnapshot, m.CurrentSchemaID, now, opCreate)
 	case last.schema != m.CurrentSchemaID:

@@ -54,6 +54,10 @@ func TestEachStateOfMainIsNumberedOnce(t *testing.T) {
 	see(m, "alter 21@22000")
 	m.CurrentSnapshotID, m.SnapshotLog, m.LastUpdatedMS = spec.NoSnapshot, nil, 23
 	see(m, "create -1@23000")
+	// The clock of the writer that changes the schema is behind.
+	m = metadataOf("30<0 31<30", "30@30 31@31")
+	m.Schemas, m.CurrentSchemaID, m.LastUpdatedMS = append(m.Schemas, spec.Schema{ID: 1}), 1, 29
+	see(m, "append 30@30000, append 31@31000, alter 31@31000")
 	m = metadataOf("21<0", "21@21")
 	m.TableUUID = "another"
 	see(m, "append 21@21000")

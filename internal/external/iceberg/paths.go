@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"path"
 	"strings"
+
+	"lakefs-mount/internal/external/tablefolder"
 )
 
 // FolderOf returns the folder of the table that has a metadata file, and the file's name in that folder.
@@ -43,7 +45,7 @@ func (h *history) pathOf(recorded string) (string, error) {
 		return whole, nil
 	}
 	return "", fmt.Errorf("it names the file %.200q, which is neither in the table's location nor in the same kind of storage; "+
-		"attach the table where that file is", recorded)
+		"attach the table where that file is", tablefolder.Redacted(recorded))
 }
 
 // isInLocation reports whether the table's folder stands for its recorded location. It does not if the metadata is kept elsewhere.

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -31,6 +30,19 @@ func TestEqualityDeletesApplyToOlderRowsOfTheirPartition(t *testing.T) {
 	})
 	f.commit(f.in("2", f.equalityDeletes([]int32{1}, "3")))
 	f.wantRows("1 2 1, 1 1 1")
+}
+
+func TestEqualityDeletesOutlastThePromotionOfAMember(t *testing.T) {
+	f := newFixture(t)
+	f.commit(f.data("1 1 1 a", "2 1 2 b"))
+	f.commit(f.equalityDeletes([]int32{4}, "1"))
+	f.wantRows("2 1 2 b")
+	f.alter(func(fields []spec.Field) []spec.Field {
+		fields[2].Type.Fields = []spec.Field{{ID: 4, Name: "x", Type: spec.Type{Kind: spec.Long}}}
+		return fields
+	})
+	f.commit(f.equalityDeletes([]int32{4}, "3"))
+	f.wantRows("2 1 2 b")
 }
 
 func TestBoundsRuleOutEqualityDeletesButNotThoseOfNulls(t *testing.T) {
@@ -85,6 +97,7 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 		"uses encryption":                 func(f *fixture) { f.Snapshots[0].KeyID = "k" },
 		`uses the type "geometry"`:        func(f *fixture) { f.Schemas[0].Fields[3].Type.Kind = "geometry" },
 		"nor in the same kind of storage": func(f *fixture) { f.commit(spec.DataFile{Path: "s3://other/a.parquet"}) },
+		`"s3://***@other/a.parquet"`:      func(f *fixture) { f.commit(spec.DataFile{Path: "s3://key:se/cret@other/a.parquet"}) },
 		"001.parquet twice":               func(f *fixture) { f.commit(spec.DataFile{Path: recordedLocation + "/001.parquet"}) },
 		"001.parquet is missing":          func(f *fixture) { must(0, os.Remove(filepath.Join(f.dir, "001.parquet"))) },
 		"002-m.avro cannot be read":       func(f *fixture) { f.put("metadata/002-m.avro", []byte("Obj\x01")) },
@@ -102,30 +115,6 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 		f.save()
 		f.wantError(want)
 	}
-}
-
-func TestTheNewestMetadataFileIsFound(t *testing.T) {
-	f := newFixture(t)
-	f.commit(f.data("1 1 1 a"))
-	f.commit(f.data("2 1 1 b"))
-	f.put("metadata/version-hint.text", []byte("1"))
-	f.wantRows("1 1 1 a, 2 1 1 b")
-	put := func(name string, snapshot int64) {
-		f.CurrentSnapshotID, f.LastUpdatedMS = snapshot, f.LastUpdatedMS+1
-		f.put("metadata/"+name+".metadata.json", must(json.Marshal(f.Metadata)))
-	}
-	put("00000-registered", 1)
-	f.wantRows("1 1 1 a")
-	f.put("metadata/00001-a.metadata.json", []byte(`{"format-`))
-	f.wantRows("1 1 1 a")
-	must(0, os.Chtimes(filepath.Join(f.dir, "metadata/00001-a.metadata.json"), time.Time{}, time.Unix(1, 0)))
-	f.wantError("00001-a.metadata.json cannot be read: it is not valid Iceberg metadata")
-	put("00001-a", 2)
-	f.wantRows("1 1 1 a, 2 1 1 b")
-	put("00001-b", 1)
-	f.wantError("are rival commits")
-	put("00002-c", 1)
-	f.wantRows("1 1 1 a")
 }
 
 func TestRecordedPathsLeadToTheTablesOwnFiles(t *testing.T) {

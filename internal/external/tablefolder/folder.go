@@ -21,6 +21,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/backends"
@@ -99,6 +100,11 @@ func (f Folder) reaches(host string) bool {
 func (f Folder) PathOf(file *url.URL) (path string, isInReach bool) {
 	return backends.Resolve(f.root, file)
 }
+
+var credentials = base.LazyRegexp(`://([^/]*:.*|[^/]*)@`)
+
+// Redacted returns a URL from a log without its user and password, for a message.
+func Redacted(location string) string { return credentials().ReplaceAllString(location, "://***@") }
 
 // locate returns the store that has a file, and the file's name there.
 func (f Folder) locate(name string) (storage.Store, string) {

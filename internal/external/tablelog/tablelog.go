@@ -19,7 +19,7 @@ import (
 // Reader follows one table.
 type Reader interface {
 	// Log returns the history with every finished commit. While the table is unchanged, it costs a
-	// few stats or requests, and returns the same Log.
+	// few stats or requests, and returns the same Log. What it has to assume, it tells the context's base.Notifier once.
 	Log(ctx context.Context) (Log, error)
 }
 
@@ -29,8 +29,6 @@ type Options struct {
 	InstantIndex     InstantIndex // numbers the commits of a format that has no version numbers
 	Cache            *view.Cache  // holds files that the reader derives, such as merged Hudi logs
 	MetadataFile     string       // names the one metadata file to read of an Iceberg table, in place of the newest
-	// Noticef, if set, tells the user what the reader had to assume.
-	Noticef func(format string, args ...any)
 }
 
 // Log is a table's history at one moment. The caller must not change what its methods return.
