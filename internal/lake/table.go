@@ -160,6 +160,22 @@ func Newest(tx *meta.Tx, entry meta.Table) (head meta.Commit, definition meta.De
 	return head, definition, err
 }
 
+// LastFieldIDOfRelatives returns the greatest field id that another table of the same origin has used.
+func LastFieldIDOfRelatives(tx *meta.Tx, entry meta.Table) (last int32, err error) {
+	if link, err := tx.NewestLink(); link.Number == 0 || err != nil { // the lake has never had a branch
+		return 0, err
+	}
+	family, err := tx.Family(entry.StorageID)
+	for i := 0; i < len(family) && err == nil; i++ {
+		if family[i].Origin == entry.Origin && family[i].ID != entry.ID {
+			var d meta.Definition
+			_, d, err = Newest(tx, family[i])
+			last = max(last, d.LastFieldID)
+		}
+	}
+	return last, err
+}
+
 // TimeOf converts a stored time.
 func TimeOf(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
 

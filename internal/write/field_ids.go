@@ -17,7 +17,7 @@ func (t *Txn) LastFieldID(ctx context.Context, s State) (int32, error) {
 	if t.newEntry != nil {
 		return s.Definition.LastFieldID, nil
 	}
-	taken, err := meta.Query(ctx, t.Table.Lake, func(tx *meta.Tx) (int32, error) { return lastOfRelatives(tx, s.Entry) })
+	taken, err := meta.Query(ctx, t.Table.Lake, func(tx *meta.Tx) (int32, error) { return lake.LastFieldIDOfRelatives(tx, s.Entry) })
 	t.lastFieldID = max(taken, s.Definition.LastFieldID)
 	return t.lastFieldID, err
 }
@@ -28,28 +28,12 @@ func (t *Txn) newEditor(ctx context.Context, s State) (*evolve.Editor, error) {
 	return evolve.NewEditor(s.Definition.Schema, last), err
 }
 
-// lastOfRelatives returns the greatest field id that another table of the same origin has used.
-func lastOfRelatives(tx *meta.Tx, entry meta.Table) (last int32, err error) {
-	if link, err := tx.NewestLink(); link.Number == 0 || err != nil { // the lake has never had a branch
-		return 0, err
-	}
-	family, err := tx.Family(entry.StorageID)
-	for i := 0; i < len(family) && err == nil; i++ {
-		if family[i].Origin == entry.Origin && family[i].ID != entry.ID {
-			var d meta.Definition
-			_, d, err = lake.Newest(tx, family[i])
-			last = max(last, d.LastFieldID)
-		}
-	}
-	return last, err
-}
-
 // checkFieldIDs fails if a relative has meanwhile taken an id that a definition gives to a new field.
 func (t *Txn) checkFieldIDs(tx *meta.Tx, s State, next meta.Definition) error {
 	if t.lastFieldID == 0 || next.LastFieldID <= max(t.lastFieldID, s.Definition.LastFieldID) || t.Options.DryRun {
 		return nil
 	}
-	taken, err := lastOfRelatives(tx, s.Entry)
+	taken, err := lake.LastFieldIDOfRelatives(tx, s.Entry)
 	if err == nil && taken > t.lastFieldID {
 		return &redefinedError{s}
 	}

@@ -127,15 +127,22 @@ func (c *change) planAlter(replaces bool) error {
 	if wanted == nil && len(settings) == 0 {
 		return nil
 	}
+	was := c.shown.Definition
+	r := reshaping{lastID: base.LastColumnID, replaces: replaces, roles: slices.Concat(was.Key, was.Precombine, was.PartitionColumns())}
 	var fields []schema.Field
 	if wanted != nil {
 		if c.write.FileSchema, err = ownSchema(wanted); err == nil && !c.creates() {
-			fields, err = c.reshaped(c.write.FileSchema, replaces)
+			var shown schema.Schema
+			if shown, err = base.CurrentSchema().Own(); err == nil {
+				fields, err = r.fields(c.write.FileSchema.Fields, shown.Fields, was.Schema.Fields)
+			}
 		}
 	}
 	c.record.Operation = lake.OpAlter
 	c.write.Alter = func(editor *evolve.Editor, d *meta.Definition, hasRows bool) error {
-		if fields != nil {
+		if r.addsIDs && editor.LastID > r.lastID {
+			return stale("the new field ids have been taken meanwhile")
+		} else if fields != nil {
 			// With a key, even the rows that leave are read in the new columns, to compare them with those that replace them.
 			if err := editor.Reshape(fields, hasRows && (!replaces || len(d.Key) > 0)); err != nil {
 				return err
@@ -155,16 +162,6 @@ func (c *change) planAlter(replaces bool) error {
 		return checkAnnotations(d)
 	}
 	return err
-}
-
-func (c *change) reshaped(wanted schema.Schema, replaces bool) ([]schema.Field, error) {
-	shown, err := c.shown.Metadata.CurrentSchema().Own()
-	if err != nil {
-		return nil, err
-	}
-	d := c.shown.Definition
-	r := reshaping{lastID: c.shown.Metadata.LastColumnID, replaces: replaces, roles: slices.Concat(d.Key, d.Precombine, d.PartitionColumns())}
-	return r.fields(wanted.Fields, shown.Fields, d.Schema.Fields)
 }
 
 // planSnapshots gives the write the rows that the draft's snapshots add and remove. If it replaces the table, it may have none.

@@ -108,10 +108,15 @@ func (d *draft) checkRoles(replaces bool) error {
 	return nil
 }
 
+// maxFieldID leaves room for later fields below the ids that Iceberg reserves.
+const maxFieldID = 1 << 30
+
 // A reshaping turns the schema that an engine wants into the fields for evolve's Reshape. The engine has seen Iceberg's types, which are
-// coarser than the lake's, so whatever it leaves as it was shown stays as it is stored.
+// coarser than the lake's, so whatever it leaves as it was shown stays as it is stored. A new field keeps the engine's id, since Spark's
+// mergeSchema writes files with that id and does not look at the reply.
 type reshaping struct {
-	lastID int32 // the greatest field id that the engine has been shown
+	lastID  int32 // the greatest field id that the engine has been shown
+	addsIDs bool  // set by fields
 	// replaces is set if all stored rows leave. A field that they might not fit is then added anew, unless it is among roles.
 	replaces bool
 	roles    []int32
@@ -130,7 +135,14 @@ func (r *reshaping) fields(wanted, shown, stored []schema.Field) ([]schema.Field
 		switch {
 		case !exists && f.ID <= r.lastID:
 			return nil, fmt.Errorf("%q has the field id %d, which another field has had; a dropped field comes back only with: lakefs-mount restore", f.Name, f.ID)
-		case !exists || r.replaces && !slices.Contains(r.roles, f.ID) && !holds(f, &shown[at], &stored[at]):
+		case f.ID > maxFieldID:
+			return nil, fmt.Errorf("%q has the field id %d, and the limit is %d; number new fields from %d", f.Name, f.ID, maxFieldID, r.lastID+1)
+		case !exists:
+			r.addsIDs = true
+			if _, err := r.fields(f.Type.Fields, nil, nil); err != nil {
+				return nil, err
+			}
+		case r.replaces && !slices.Contains(r.roles, f.ID) && !holds(f, &shown[at], &stored[at]):
 			f.ID = 0
 		default:
 			if err := r.keep(f, &shown[at], &stored[at]); err != nil {

@@ -115,6 +115,35 @@ func TestColumnsChangeByFieldID(t *testing.T) {
 	f.Expect("t/latest", `{"gone":null,"b":1,"a":[2],"s":{"x":3,"y":null}}`, `{"gone":[6],"b":7,"a":8,"s":{"x":9,"y":10}}`)
 }
 
+// Spark's mergeSchema commits the schema, and then writes files with the ids that it has chosen.
+func TestNewFieldsKeepTheEnginesIDs(t *testing.T) {
+	f := plain(t)
+	must(branch.Create{Name: "side"}.Run(t.Context(), f.Lake))
+	l := f.Lake.On("side")
+	side := newFixture(t, &writetest.Table{Table: must(l.Table(t.Context(), "t")), Tree: read.NewTree(l, nil)})
+	expect(t, f.load("t").Metadata.LastColumnID, 2)
+
+	e, store := f.begin().setSchema(id, v, field(3, "a", "long")), f.Lake.Store
+	f.Lake.Store = meanwhile{store, e.snapshot(spec.Append, nil).ManifestList, func() {
+		must(writetest.Alteration("add other int64").Run(t.Context(), side.Table.Table, write.Options{}))
+	}}
+	expectStale(t, e.commit())
+	f.Lake.Store = store
+	expect(t, f.load("t").Metadata.LastColumnID, 3)
+	inStruct := func(member string) string { return `{"type":"struct","fields":[` + member + `]}` }
+	expectRefusal(t, f.begin().setSchema(id, v, field(4, "s", inStruct(field(3, "x", "long")))).commit(), "another field has had")
+	expectRefusal(t, f.begin().setSchema(id, v, field(1<<31-1, "a", "long")).commit(), "from 4")
+
+	e = f.begin().setSchema(id, v, field(6, "a", "long"), field(4, "s", inStruct(field(7, "x", "long"))), field(5, "b", "long"))
+	must(0, e.commit())
+	writer := f.begin()
+	writer.schema = e.schema
+	writer.snapshot(spec.Overwrite, writer.live(spec.Data), writer.data(`{"id":9,"v":0,"a":1,"s":{"x":2},"b":3}`))
+	must(0, writer.commit())
+	f.Expect("t/latest", `{"id":9,"v":0,"a":1,"s":{"x":2},"b":3}`)
+	expect(t, side.load("t").Metadata.LastColumnID, 7)
+}
+
 func TestReorderingIsAVersion(t *testing.T) {
 	f := keyed(t)
 	e := f.begin()

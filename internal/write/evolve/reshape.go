@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"slices"
 
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/schema"
 )
 
 // Reshape gives the schema some fields, in their order, and drops the others. All names change at once, so two may be swapped.
-// A field is new unless it has the id of a field in the same parent. Such a field keeps its type if it is given none.
+// A field that has the id of one in the same parent is that field, and keeps its type if it is given none. Any other is new: it is
+// numbered if its id is 0, and otherwise it keeps its ids, which must be above LastID.
 func (e *Editor) Reshape(fields []schema.Field, hasRows bool) error {
+	convert.MapFields(fields, func(_ int, f *schema.Field) { e.LastID = max(e.LastID, f.ID) })
 	return e.reshape(e.top(), fields, hasRows)
 }
 
@@ -33,8 +36,11 @@ func (e *Editor) reshape(parent slot, fields []schema.Field, hasRows bool) error
 			}
 		case f.Required && hasRows:
 			return fmt.Errorf("the table's rows would be null in %s; add it as a nullable field", at.path)
-		default:
+		case f.ID == 0:
 			e.add(at, f)
+		default:
+			t.Fields = append(t.Fields, f)
+			e.note("added %s %s", at.path, typeText(&f))
 		}
 	}
 	for _, f := range before {

@@ -62,6 +62,7 @@ func (g *generator) run(ctx context.Context, last *loaded) (*loaded, error) {
 		return nil, err
 	}
 	next.metadata = g.metadataOf(snapshots)
+	next.metadata.LastColumnID = g.lastFieldID
 	if err := g.view(ctx, nil); err != nil { // the sweep of that purge waits for the lock
 		return nil, err
 	}

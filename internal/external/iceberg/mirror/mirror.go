@@ -67,9 +67,13 @@ type state struct {
 	definition meta.Definition
 	tags       []meta.Tag
 	offered    manifest.SpanSet
+	// lastFieldID counts the table's other branches too. An engine numbers new fields from it, and may write files with those ids.
+	lastFieldID int32
 }
 
-func (s *state) digest() string { return digest(s.head.ID, s.entry.Purges, s.offered, s.tags) }
+func (s *state) digest() string {
+	return digest(s.head.ID, s.entry.Purges, s.offered, s.tags, s.lastFieldID)
+}
 
 // errPurged means that a purge has changed the versions that were being generated.
 var errPurged = errors.New("the table was purged meanwhile")
@@ -104,7 +108,10 @@ func leaseState(ctx context.Context, table *lake.Table) (s *state, _ error) {
 			return err
 		} else if s.tags, err = tx.Tags(entry.ID); err != nil {
 			return err
+		} else if s.lastFieldID, err = lake.LastFieldIDOfRelatives(tx, entry); err != nil {
+			return err
 		}
+		s.lastFieldID = max(s.lastFieldID, s.definition.LastFieldID)
 		gaps, err := tx.Gaps(entry)
 		if err != nil {
 			return err
