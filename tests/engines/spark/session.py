@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 import tempfile
 
@@ -29,6 +30,7 @@ def running(settings=None, master="local[2]"):
             "spark.sql.shuffle.partitions": "2",
         }
         session = SparkSession.builder.master(master).config(map=defaults | (settings or {})).getOrCreate()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own would only fail one test
         try:
             yield session
         finally:
