@@ -1,6 +1,11 @@
 package commit
 
-import "lakefs-mount/internal/external/iceberg/spec"
+import (
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/external/iceberg/spec"
+)
 
 // CreateRequest is the REST spec's CreateTableRequest.
 type CreateRequest struct {
@@ -24,6 +29,11 @@ type UpdateRequest struct {
 // TransactionRequest is the REST spec's CommitTransactionRequest.
 type TransactionRequest struct {
 	TableChanges []UpdateRequest `json:"table-changes"`
+}
+
+// HasOnlyStatistics reports whether a request leaves its table as it is, since statistics are not kept. Trino sends one after each INSERT.
+func (r *UpdateRequest) HasOnlyStatistics() bool {
+	return !r.creates() && !slices.ContainsFunc(r.Updates, func(u TableUpdate) bool { return !strings.HasSuffix(u.Action, "-statistics") })
 }
 
 // Identifier names a table.

@@ -60,7 +60,7 @@ func (s *Server) handler(route route) http.HandlerFunc {
 			failure := failureOf(err, route.missing)
 			status, reply.body, reply.etag = failure.Code, map[string]any{"error": failure}, ""
 			if status != http.StatusNotFound || route.writes { // a read's 404 only tells a client that a name is free
-				s.logf("%s %.300s from %s: %d: %v", r.Method, r.URL.Path, r.RemoteAddr, status, err)
+				s.logf("%s %.300s from %s: %d: %.2000v", r.Method, r.URL.Path, r.RemoteAddr, status, err)
 			}
 		case reply.body == nil:
 			status = http.StatusNoContent

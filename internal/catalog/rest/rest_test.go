@@ -250,6 +250,16 @@ func TestBadBodiesAreRefused(t *testing.T) {
 	}
 }
 
+func TestOnlyACommitIsLoggedAsOne(t *testing.T) {
+	const update = `POST /v1/namespaces/main/tables/t {"requirements":[],"updates":[%s]}`
+	c := newClient(t)
+	c.expect(fmt.Sprintf(update, `{"action":"remove-statistics","snapshot-id":1}`), 200)
+	c.expect(fmt.Sprintf(update, `{"action":"set-properties","updates":{"a":"b"}}`), 200)
+	if got := c.log.String(); !strings.HasPrefix(got, "committed to main.t, now at v1,") || strings.Count(got, "\n") != 1 {
+		t.Errorf("the log is %q", got)
+	}
+}
+
 func TestAStaleCommitIsAConflict(t *testing.T) {
 	newClient(t).expect(`POST /v1/namespaces/main/tables/t {"requirements":[{"type":"assert-ref-snapshot-id","ref":"main","snapshot-id":1}],"updates":[]}`,
 		409, "CommitFailedException")

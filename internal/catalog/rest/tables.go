@@ -26,9 +26,8 @@ func tableReply(t *mirror.Table, err error) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	isStaged := t.MetadataLocation == ""
-	r := reply{body: tableBody{MetadataLocation: t.MetadataLocation, Metadata: t.Metadata}, isUnchanged: isStaged}
-	if !isStaged {
+	r := reply{body: tableBody{MetadataLocation: t.MetadataLocation, Metadata: t.Metadata}}
+	if t.MetadataLocation != "" {
 		r.etag = fmt.Sprintf(`"%x"`, xxh3.HashString128(t.MetadataLocation).Bytes())
 	}
 	return r, nil
@@ -79,7 +78,8 @@ func createTable(c call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	return c.committed(c.catalog.Create(c.ctx, c.namespace(), request, c.writeOptions()))
+	t, err := c.catalog.Create(c.ctx, c.namespace(), request, c.writeOptions())
+	return c.written(t, request.Stage, err)
 }
 
 func updateTable(c call) (reply, error) {
@@ -87,7 +87,8 @@ func updateTable(c call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	return c.committed(c.catalog.Update(c.ctx, c.table(), request, c.writeOptions()))
+	t, err := c.catalog.Update(c.ctx, c.table(), request, c.writeOptions())
+	return c.written(t, request.HasOnlyStatistics(), err)
 }
 
 func commitTransaction(c call) (reply, error) {
@@ -106,11 +107,13 @@ func (c call) writeOptions() write.Options {
 	return write.Options{Notice: func(text string) { c.logf("%.300s: %s", c.request.URL.Path, text) }}
 }
 
-func (c call) committed(t *mirror.Table, err error) (reply, error) {
-	if err == nil && t.MetadataLocation != "" {
-		err = c.logChange(nil, "committed to %s.%s, now at v%d", c.namespace(), t.Entry.Name, t.Entry.Head)
+// written returns the reply to a create or an update, and logs its commit if it has made one.
+func (c call) written(t *mirror.Table, isUnchanged bool, err error) (reply, error) {
+	r, err := tableReply(t, err)
+	if r.isUnchanged = isUnchanged; err != nil || isUnchanged {
+		return r, err
 	}
-	return tableReply(t, err)
+	return r, c.logChange(nil, "committed to %s.%s, now at v%d", c.namespace(), t.Entry.Name, t.Entry.Head)
 }
 
 // logChange logs a write unless it has failed, and returns its error.
