@@ -18,17 +18,17 @@ import (
 	"lakefs-mount/meta"
 )
 
-// Namespace has one level, which is a branch's name in any letter case. Clients also ask for deeper ones, which never exist.
+// Namespace is a branch's name in any letter case. It is listed as one level, but DuckDB and pyiceberg split a name at its dots.
 type Namespace []string
 
 func (n Namespace) String() string { return strings.Join(n, ".") }
 
 // branch returns the lake on the namespace's branch, which need not exist.
 func (c *Catalog) branch(n Namespace) (*read.Tree, error) {
-	if len(n) != 1 || n[0] == "" {
-		return nil, lake.NotFound("there is no namespace %.140q; a namespace is one branch's name, such as %s", n, meta.Main)
+	if n.String() == "" {
+		return nil, lake.NotFound("the namespace is missing; it is a branch's name, such as %s", meta.Main)
 	}
-	return c.tree.On(n[0]), nil
+	return c.tree.On(n.String()), nil
 }
 
 // Namespaces lists the namespaces in a parent, which is empty for the top.
@@ -87,7 +87,7 @@ func (c *Catalog) DropNamespace(ctx context.Context, n Namespace) error {
 		return err
 	}
 	// The drops that have emptied a branch count as unmerged commits, so no branch could go without Force.
-	_, err := branch.Delete{Name: n[0], Force: true, Check: func(b branch.Info) error {
+	_, err := branch.Delete{Name: n.String(), Force: true, Check: func(b branch.Info) error {
 		if b.Tables == 0 {
 			return nil
 		}

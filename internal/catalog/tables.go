@@ -71,7 +71,7 @@ func (c *Catalog) Rename(ctx context.Context, from, to Identifier) error {
 	if err != nil {
 		return err
 	}
-	if len(to.Namespace) != 1 || schema.Fold(to.Namespace[0]) != schema.Fold(from.Namespace[0]) {
+	if schema.Fold(to.Namespace.String()) != schema.Fold(from.Namespace.String()) {
 		return lake.Errorf(ErrUnsupported, "a table cannot move from %s to %.140q, as namespaces are branches; take it there with: lakefs-mount merge", from.Namespace, to.Namespace)
 	}
 	_, err = write.Rename{To: to.Name}.Run(ctx, t.Tree, t.Name, write.Options{})

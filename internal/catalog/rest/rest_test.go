@@ -158,6 +158,16 @@ func TestNamespacesAreBranches(t *testing.T) {
 	}
 }
 
+func TestABranchWithDotsIsFoundByItsParts(t *testing.T) {
+	c := newClient(t)
+	c.expect(`POST /v1/namespaces {"namespace":["rel-1.2"]}`, 200)
+	c.expect("GET /v1/namespaces/rel-1.2/tables/t", 200)
+	c.expect("DELETE /v1/namespaces/rel-1%1F2/tables/t", 204)
+	c.expect("DELETE /v1/namespaces/rel-1%1F2", 204)
+	c.expect("GET /v1/namespaces", 200, `[["main"]]`)
+	c.expect("HEAD /v1/namespaces/main/tables/t", 204)
+}
+
 func TestACommitShowsAtTheNextLoad(t *testing.T) {
 	const load = "GET /v1/namespaces/main/tables/t"
 	c := newClient(t)
