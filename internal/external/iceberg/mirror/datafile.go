@@ -158,13 +158,23 @@ type copier struct {
 func (s *shower) newCopier(in *form, f *manifest.File, stored schema.Schema) (c copier, err error) {
 	values, footer := in.copySchemas(stored)
 	c = copier{shower: s, in: in, file: f, footer: footer}
-	c.projection, err = view.NewProjection(view.Table{Schema: values, Store: s.store}, view.VersionFolder)
+	own, has := leafTypes(in.own.Layout.Schema), leafTypes(stored)
+	for _, leaf := range parquetio.LeafFields(nil, in.Schema.Fields) {
+		if was := own[leaf.ID]; has[leaf.ID].Kind != "" && !convert.CanConvert(&was, &leaf.Type) { // it went through a third type
+			return c, &MisfitError{Column: leaf.Name, Reason: fmt.Sprintf("it was %s; ", was)}
+		}
+	}
+	table := view.Table{Schema: values, Store: s.store}
+	if len(in.ofText.From.Fields) > 0 {
+		table.History = convert.History{in.ofText}
+	}
+	c.projection, err = view.NewProjection(table, view.VersionFolder)
 	return c, err
 }
 
 // name returns the name of the copy of all rows, or of those that a slice and some details select.
 func (c copier) name(by *manifest.Slice, details ...any) string {
-	shape := shapeOf(c.projection.Layout.Schema.Fields...)
+	shape := shapeOf(c.projection.Layout.Schema.Fields...) + c.in.textShape()
 	if by == nil {
 		return c.derivedName(c.file.Object, c.file.Object, digest(shape), copySuffix)
 	}

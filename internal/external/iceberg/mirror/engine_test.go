@@ -147,10 +147,10 @@ func (e *engine) rows(s *spec.Snapshot, f *plannedFile) (lines []string) {
 		if own.String() != stored.String() && stored.Kind != schema.Int8 && stored.Kind != schema.Int16 || as != nil && !promotes(mirror.TypeOf(stored), as.Type) {
 			e.Fatalf("%s has %s, which cannot be read as %v", f.File.Path, hinted[i], as)
 		}
-		isExact := func(k schema.Kind) bool { return k.IsInteger() || k == schema.Decimal }
-		if newest := e.CurrentSchema().Field(leaf.ID); as != nil && newest != nil && isExact(own.Kind) && isExact(must(newest.Type.Own()).Kind) &&
-			isExact(must(as.Type.Own()).Kind) && !promotes(as.Type, newest.Type) {
-			e.Fatalf("a stream would take %s in %s for %s", hinted[i], f.File.Path, newest.Type)
+	}
+	for was := range shown.All() { // engines bind filters and streams to the newest schema
+		if is := e.CurrentSchema().Field(was.ID); is != nil && (is.Required && !was.Required || len(is.Type.Fields) == 0 && !promotes(was.Type, is.Type)) {
+			e.Fatalf("%+v would be taken for %+v", was, is)
 		}
 	}
 	layout := batch.NewLayout(must(shown.Own()))
@@ -195,9 +195,6 @@ func (e *engine) checkValues(f *plannedFile, field *spec.Field, values *batch.Co
 	id, newest := field.ID, cmp.Or(e.CurrentSchema().Field(field.ID), field).Type
 	lower, upper := f.File.LowerBounds[id], f.File.UpperBounds[id]
 	partition := slices.IndexFunc(f.spec.Fields, func(p spec.PartitionField) bool { return p.SourceID == id })
-	if (lower != nil || partition >= 0) && !promotes(field.Type, newest) {
-		e.Fatalf("%s has bounds or a partition of %s, which would be read as %s", f.File.Path, field.Type, newest)
-	}
 	compare := func(a, b []byte) int {
 		return newest.Compare(newest.Encode(must(newest.Decode(a))), newest.Encode(must(newest.Decode(b))))
 	}

@@ -65,11 +65,8 @@ func (g *generator) metadataOf(snapshots []spec.Snapshot) *spec.Metadata {
 	for i := range snapshots {
 		s := &snapshots[i]
 		m.Refs[fmt.Sprint("v", versionOf(s))] = spec.Ref{SnapshotID: s.ID, Type: spec.Tag}
-		if in := g.forms[int64(*s.SchemaID)]; i == 0 || *s.SchemaID != *snapshots[i-1].SchemaID {
-			m.Schemas = append(m.Schemas, in.schema)
-			if m.Spec(in.spec.ID) == nil {
-				m.PartitionSpecs = append(m.PartitionSpecs, g.specWithID(in.spec.ID))
-			}
+		if i == 0 || *s.SchemaID != *snapshots[i-1].SchemaID {
+			m.Schemas = append(m.Schemas, g.forms[int64(*s.SchemaID)].schema)
 		}
 		// Time travel finds the last entry that is not later than a time, so the log must have no gap, nor one millisecond twice.
 		if i > 0 && versionOf(s) != versionOf(&snapshots[i-1])+1 {
@@ -86,15 +83,4 @@ func (g *generator) metadataOf(snapshots []spec.Snapshot) *spec.Metadata {
 	}
 	m.Refs[spec.MainBranch] = spec.Ref{SnapshotID: newest.ID, Type: spec.Branch}
 	return m
-}
-
-// specWithID returns an old snapshot's partition spec. Its fields have the newest names, since engines bind every spec to the newest schema.
-func (g *generator) specWithID(id int32) spec.PartitionSpec {
-	var leftOut []int32
-	for i, column := range g.definition.PartitionColumns() {
-		if id&(1<<i) != 0 {
-			leftOut = append(leftOut, column)
-		}
-	}
-	return specOf(g.definition, leftOut)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"slices"
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
@@ -47,9 +46,6 @@ func (in *form) describe(f *manifest.File, file spec.DataFile, bounds manifest.B
 			c.Nulls = file.RecordCount
 		}
 		file.ValueCounts[column.ID], file.NullCounts[column.ID] = file.RecordCount, c.Nulls
-		if slices.Contains(in.retyped, column.ID) {
-			continue
-		}
 		if column.Type.Kind.IsFloat() && (c.Lower != nil || !c.HasValues) { // a file with a NaN has no bounds
 			file.NaNCounts[column.ID] = 0
 		}
@@ -68,7 +64,7 @@ func boundsOf(c *manifest.ColumnBounds, column schema.Type, shown spec.Type) (lo
 		return nil, nil
 	}
 	single := func(key []byte, zero float64) []byte {
-		value, err := shownValue(c.Type, column, scalar.DecodeKey(nil, &c.Type, key))
+		value, err := shownValue(nil, 0, c.Type, column, scalar.DecodeKey(nil, &c.Type, key))
 		if err != nil {
 			return nil
 		} else if column.Kind.IsFloat() && scalar.Float(value) == 0 { // a key has one zero, and Iceberg puts -0.0 before 0.0
@@ -79,15 +75,16 @@ func boundsOf(c *manifest.ColumnBounds, column schema.Type, shown spec.Type) (lo
 	return single(c.Lower, math.Copysign(0, -1)), single(c.Upper, 0)
 }
 
-// shownValue converts a value of a column, which is stored in some type, to the type in which the column is shown.
-func shownValue(stored, column schema.Type, value []byte) ([]byte, error) {
-	shown := ShownType(column)
-	if stored.Kind == schema.Duration {
-		shown = column
+// shownValue converts a value of a column, which is stored in some type, to the type in which the column is shown. It goes through
+// the conversions that a history has for a field id.
+func shownValue(history convert.History, id int32, stored, column schema.Type, value []byte) ([]byte, error) {
+	shown := schema.Field{ID: id, Type: ShownType(column)}
+	if column.Kind == schema.Duration && !stored.Kind.IsInteger() { // a copy has the count
+		shown.Type = column
 	}
-	switch cast, possible := convert.CastFor(&stored, &shown, true); {
+	switch cast, possible := history.Cast(&stored, &shown); {
 	case !possible:
-		return nil, fmt.Errorf("%s cannot be shown as %s", stored, shown)
+		return nil, fmt.Errorf("%s cannot be shown as %s", stored, shown.Type)
 	case cast != nil:
 		return cast(nil, value)
 	}
@@ -104,7 +101,7 @@ func (in *form) partitionOf(f *manifest.File) ([][]byte, error) {
 		own, t := lake.FieldWithID(in.own.Layout.Schema, field.SourceID).Type, lake.FieldWithID(in.Schema, field.SourceID).Type
 		value, err := scalar.Parse(nil, &own, []byte(*text))
 		if err == nil {
-			value, err = shownValue(own, t, value)
+			value, err = shownValue(convert.History{in.ofText}, field.SourceID, own, t, value)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the partition value %q of %s cannot be shown: %w", *text, f.Object, err)

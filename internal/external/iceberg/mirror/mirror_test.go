@@ -135,23 +135,64 @@ func TestAValueThatDoesNotFitIsRefusedUntilItIsChanged(t *testing.T) {
 	checkAll(t, table, "v0, v3-v4, v6")
 }
 
-func TestOldSnapshotsHaveTheNewestTypesThatKeepTheirValues(t *testing.T) {
-	table := writetest.New(t, write.Create{
-		Schema: must(schema.Parse("id int64, d list<decimal(5,2)>, p duration(s), n int32")), PartitionBy: []string{"p"},
-		Inputs: writetest.JSON(`{"id":1,"d":[1.5],"p":"2s","n":3}`),
-	})
-	table.Do(write.Append{Inputs: writetest.JSON(`{"id":5000000000}`)})
-	table.Do(writetest.DeleteWhere(func(row string) bool { return strings.Contains(row, "5000000000") }))
+func TestOldSnapshotsHaveTheNewestTypes(t *testing.T) {
+	for _, c := range []struct{ column, value, alterations, want string }{ // v0 is left out if want is empty
+		{"int64", `5000000000`, "int32", ""},
+		{"list<decimal(5,2)>", `[1.5]`, "list<decimal(9,4)>", `[1.5000]`},
+		{"duration(s)", `"2s"`, "duration(ms)", `2000`},
+		{"duration(s)", `"2s"`, "string", `"2s"`},
+		{"string", `"2s"`, "duration(ms)", `2000`},
+		{"string", `"7"`, "uint8", `7`},
+		{"string", `"007"`, "int64", ""},
+		{"string", `"n/a"`, "date", ""},
+		{"string", `"2026-03-01T09:00:00+09:00"`, "timestamp(ms, Asia/Tokyo)", `"2026-03-01T00:00:00Z"`},
+		{"string", `"f0000000-0000-0000-0000-000000000001"`, "uuid", `"f0000000-0000-0000-0000-000000000001"`},
+		{"timestamp(ms, Asia/Tokyo)", `"2026-03-01T00:00:00Z"`, "string", `"2026-03-01T00:00:00Z"`},
+		{"timestamp", `"2026-03-01T00:00:00"`, "date", `"2026-03-01"`},
+		{"timestamp", `"2026-03-01T10:00:00"`, "date", ""},
+		{"bool", `true`, "int8", `1`},
+		{"list<float64>", `[1.5]`, "list<int64>", ""},
+		{"date", `"2026-03-01"`, "string;int64", ""},
+		{"int64", `1`, "not null", `1`},
+		{"int64", `null`, "not null", ""},
+		{"list<int64>", `[null]`, "list<int64 not null>", ""},
+	} {
+		create := write.Create{Schema: must(schema.Parse("id int64, c " + c.column)), Inputs: writetest.JSON(`{"id":1,"c":` + c.value + "}")}
+		if !strings.HasPrefix(c.column, "list") {
+			create.PartitionBy = []string{"c"}
+		}
+		table := writetest.New(t, create)
+		table.Do(writetest.DeleteWhere(func(string) bool { return true }))
+		checkAll(t, table, "v0-v1")
+		for to := range strings.SplitSeq(c.alterations, ";") {
+			table.Alter("type c=" + to)
+		}
+		e, got := load(t, table), ""
+		if s := e.snapshot(0); s != nil {
+			rows, _ := e.scan(s)
+			got = strings.TrimSuffix(strings.TrimPrefix(rows[0], `{"id":1,"c":`), "}")
+		}
+		if got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestAVersionIsLeftOutOnlyWhileItDoesNotFit(t *testing.T) {
+	table := writetest.New(t, write.Create{Schema: must(schema.Parse("id int64")), Key: []string{"id"}, Inputs: writetest.JSON(`{"id":1}`)})
+	table.Alter("add c int64")
+	table.Do(write.Upsert{Inputs: writetest.JSON(`{"id":1,"c":2}`)})
+	table.Alter("type c=not null")
+	checkAll(t, table, "v0, v2-v3")
+	table.Alter("type c=null")
+	checkAll(t, table, "v0-v4")
+}
+
+func TestAWidenedValueBecomesTheSameTextAsItsPartition(t *testing.T) {
+	table := writetest.New(t, write.Create{Schema: must(schema.Parse("c decimal(5,1)")), PartitionBy: []string{"c"}, Inputs: writetest.JSON(`{"c":1.5}`)})
+	table.Alter("type c=decimal(9,3)")
+	table.Alter("type c=string")
 	checkAll(t, table, "v0-v2")
-	table.Alter("type id=int32", "type d=list<decimal(9,4)>", "type p=duration(ms)", "type n=string")
-	e := load(t, table)
-	if rows, _ := e.scan(e.snapshot(0)); fmt.Sprint(rows) != `[{"id":1,"d":[1.5000],"p":2000,"n":3}]` || e.snapshot(1) != nil {
-		t.Errorf("v0 has %s, and v1 is %+v", rows, e.snapshot(1))
-	}
-	table.Alter("type id=int64")
-	if load(t, table).snapshot(1) == nil {
-		t.Error("v1 is still left out")
-	}
 }
 
 func TestAnAppendThatCompactsAddsOnlyItsRows(t *testing.T) {

@@ -300,4 +300,4 @@ func sortedByRange(manifests []*manifestFile) []*manifestFile {
 }
 
 // variantOf names what a snapshot depends on besides its version. A snapshot is made again once its variant no longer holds.
-func variantOf(in *form, borrows bool) string { return digest(in.adapted, in.retyped, borrows)[:8] }
+func variantOf(in *form, borrows bool) string { return digest(in.adapted, borrows)[:8] }

@@ -2,19 +2,13 @@ package mirror
 
 import (
 	"cmp"
-	"fmt"
 	"reflect"
 	"slices"
 
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/external/iceberg/spec"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
-	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
@@ -71,13 +65,11 @@ func SchemaOf(d meta.Definition) spec.Schema {
 	return s
 }
 
-// SpecOf returns the partition spec of a table's newest definition. Its id has a bit for each partition column that is left out.
-func SpecOf(d meta.Definition) spec.PartitionSpec { return specOf(d, nil) }
-
-// specOf leaves out a uuid, whose partitions engines do not read alike, and some retyped columns. Bounds prune by the first.
-func specOf(d meta.Definition, retyped []int32) (p spec.PartitionSpec) {
+// SpecOf returns the partition spec of a definition. It leaves out a uuid, whose partitions engines do not read alike, and its id has a bit
+// for each such column.
+func SpecOf(d meta.Definition) (p spec.PartitionSpec) {
 	for i, id := range d.PartitionColumns() {
-		if f := lake.FieldWithID(d.Schema, id); f.Type.Kind == schema.UUID || slices.Contains(retyped, id) {
+		if f := lake.FieldWithID(d.Schema, id); f.Type.Kind == schema.UUID {
 			p.ID |= 1 << i
 		} else {
 			p.Fields = append(p.Fields, spec.PartitionField{Name: f.Name, Transform: spec.Identity, SourceID: id, FieldID: spec.FirstPartitionFieldID + int32(i)})
@@ -121,100 +113,4 @@ func readsAs(stored, later []schema.Field, parent schema.Kind) bool {
 		shared++
 	}
 	return shared > 0 // with no field to read, an engine cannot tell a struct of nulls from a null
-}
-
-// form is how the versions of one definition are shown.
-//
-// Streams, and Flink's time travel, read old snapshots by the newest schema, and would take a decimal's digits at the wrong scale.
-// So a field whose type does not promote to its newest type is shown in that type, wherever that keeps its values.
-type form struct {
-	meta.Definition // with the types that are shown
-	schema          spec.Schema
-	spec            spec.PartitionSpec
-	own             *view.Projection // in the definition's own types
-	// adapted has the fields that are shown in their newest types, as shapeOf gives them.
-	adapted string
-	// retyped lists the other columns whose types do not promote. Engines decode the bounds and partitions of
-	// every snapshot by the newest types, so these columns have none.
-	retyped []int32
-}
-
-func newForm(store storage.Store, d, newest meta.Definition) (f *form, err error) {
-	f = &form{Definition: d}
-	newestTypes := leafTypes(newest.Schema)
-	f.Schema.Fields = convert.MapFields(d.Schema.Fields, func(_ int, was *schema.Field) {
-		is, stays := newestTypes[was.ID]
-		switch {
-		case !stays || promotes(ShownType(was.Type), ShownType(is)) && (was.Type.Kind != schema.Duration || was.Type.Unit == is.Unit):
-		case was.Untyped || keepsValues(was.Type.Kind, is.Kind):
-			was.Type = is
-			f.adapted += shapeOf(*was)
-		default:
-			f.retyped = append(f.retyped, was.ID)
-		}
-	})
-	f.schema, f.spec = SchemaOf(f.Definition), specOf(f.Definition, f.retyped)
-	f.own, err = view.NewProjection(read.ViewOf("", d, store), view.VersionFolder)
-	return f, err
-}
-
-// keepsValues reports whether a value of one kind that fits another is still the same value there.
-func keepsValues(from, to schema.Kind) bool {
-	return scalar.IsNumber(from) && scalar.IsNumber(to) && (to.IsFloat() || !from.IsFloat()) || from == schema.Duration && to == from
-}
-
-// leafTypes returns the types of the scalar fields at any depth, by id.
-func leafTypes(s schema.Schema) map[int32]schema.Type {
-	types := map[int32]schema.Type{}
-	for _, leaf := range parquetio.LeafFields(nil, s.Fields) {
-		types[leaf.ID] = leaf.Type
-	}
-	return types
-}
-
-// keepsEntries reports whether the manifest entries of an earlier form are right in this one. They are if columns were only added, renamed or dropped.
-func (f *form) keepsEntries(earlier *form) bool {
-	for _, is := range f.Schema.Fields {
-		was := lake.FieldWithID(earlier.Schema, is.ID)
-		if was == nil && is.ID <= earlier.LastFieldID || was != nil && shapeOf(*was) != shapeOf(is) {
-			return false
-		}
-	}
-	// A file could be left with none of the columns.
-	return slices.Equal(f.retyped, earlier.retyped) && f.Schema.Fields[0].ID == earlier.Schema.Fields[0].ID
-}
-
-// shapeOf returns a text that has all that some fields say about their values, and not their names.
-func shapeOf(fields ...schema.Field) string {
-	var shape []byte
-	for _, f := range fields {
-		if shape = fmt.Append(shape, f.ID, f.Required, f.Type.Kind); f.Type.Kind.IsNested() {
-			shape = fmt.Appendf(shape, "<%s>,", shapeOf(f.Type.Fields...))
-		} else {
-			shape = fmt.Appendf(shape, " %s,", f.Type)
-		}
-	}
-	return string(shape)
-}
-
-// copySchemas returns the schema to which a file's values are converted, and the same with the types that the copy's footer gives.
-// They have only the columns that the file has, in their stored types where Iceberg promotes those, so that the copy outlasts such changes.
-func (f *form) copySchemas(stored schema.Schema) (values, footer schema.Schema) {
-	storedTypes := leafTypes(stored)
-	fields := slices.DeleteFunc(slices.Clone(f.Schema.Fields), func(c schema.Field) bool { return lake.FieldWithID(stored, c.ID) == nil })
-	if len(fields) == 0 {
-		fields = f.Schema.Fields
-	}
-	values.Fields = convert.MapFields(fields, func(_ int, c *schema.Field) {
-		*c = schema.Field{ID: c.ID, Name: c.Name, Type: c.Type, Required: c.Required}
-		if c.Type.Kind.IsNested() || c.Type.Kind == schema.Duration {
-			return
-		}
-		was := ShownType(storedTypes[c.ID])
-		if c.Type = ShownType(c.Type); promotes(was, c.Type) {
-			c.Type = was
-		}
-	})
-	footer.Fields = convert.MapFields(values.Fields, func(_ int, c *schema.Field) { c.Type = ShownType(c.Type) })
-	return values, footer
 }
