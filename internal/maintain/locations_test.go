@@ -18,6 +18,7 @@ import (
 	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
+	"lakefs-mount/schema"
 )
 
 // engineFile writes a file into the location of the table with an id, as an engine would, and returns its path.
@@ -105,6 +106,18 @@ func TestPurgeDeletesOnlyTheUncommittedFilesThatHaveItsRows(t *testing.T) {
 		must(op.Run(t.Context(), table.Table, write.Options{}))
 		expectInLocations(t, l, "clean.avro clean.parquet data metadata other.avro other.parquet")
 	}
+}
+
+func TestPurgeSearchesUncommittedFilesByFieldID(t *testing.T) {
+	t.Parallel()
+	table := writetest.New(t, write.Create{Schema: must(schema.Parse("a string, b string, d duration(s)")), Inputs: jsonRows(`{}`)})
+	engineFile(table.Lake, table.ID, "matching.parquet", parquetOf(t, `{"a":"secret","b":"x","d":5}`))
+	engineFile(table.Lake, table.ID, "clean.parquet", parquetOf(t, `{"a":"x","b":"x","d":5}`))
+	engineFile(table.Lake, table.ID, "swapped.parquet", parquetOf(t, `{"a":"secret","b":"x"}`))
+	table.Alter("rename a=c", "rename b=a", "rename c=b")
+	where := writetest.Where(func(row string) bool { return strings.Contains(row, `"b":"secret"`) })
+	must(purge.Purge{Where: &where}.Run(t.Context(), table.Table, write.Options{}))
+	expectInLocations(t, table.Lake, "clean.parquet")
 }
 
 func TestPurgeNamesAFileThatAnEngineIsWriting(t *testing.T) {

@@ -126,15 +126,35 @@ func (r *inputReader) readAs(ctx context.Context, spec input.Input, misfits sche
 	if len(rows.columns()) == 0 {
 		return nil, errors.New("it has no columns")
 	}
-	options := stage.Options{Pending: r.pending, ScratchDir: r.scratch.Name(), Table: batch.NewLayout(schema.Schema{Fields: rows.columns()}), Sizes: r.job.txn.Table.Lake.Sizes}
+	return rows, rows.stage(ctx, set)
+}
+
+// readByID stages an engine's file as a commit would read it, by field ids. It fails unless the table has the ids of all the file's columns.
+func (r *inputReader) readByID(ctx context.Context, object input.Object, own schema.Schema) (*inputRows, error) {
+	rows := &inputRows{inputReader: r}
+	rows.fitting = slices.DeleteFunc(slices.Clone(r.table.Fields), func(f schema.Field) bool { return lake.FieldWithID(own, f.ID) == nil })
+	if len(rows.fitting) != len(own.Fields) {
+		return nil, errors.New("its field ids are not the table's")
+	}
+	object.FieldIDs = input.NewFieldIDs(schema.Schema{}, r.table, r.member.newest.LastFieldID)
+	set, err := input.Open(ctx, []input.Input{{Path: path.Base(object.Name), Object: &object}}, input.Options{ScratchDir: r.scratch.Name()})
+	if err != nil {
+		return nil, err
+	}
+	defer set.Close()
+	return rows, rows.stage(ctx, set)
+}
+
+func (r *inputRows) stage(ctx context.Context, set *input.Reader) (err error) {
+	options := stage.Options{Pending: r.pending, ScratchDir: r.scratch.Name(), Table: batch.NewLayout(schema.Schema{Fields: r.columns()}), Sizes: r.job.txn.Table.Lake.Sizes}
 	options.Sizes.FileBytes = math.MaxInt64 // so a row's position is its number in the input
 	staged := stage.NewWriter(ctx, options)
 	dest := input.Destination{Layout: options.Table, OnlyBatches: true, Advise: func(string) string { return "" }}
 	if err := set.Feed(ctx, dest, staged); err != nil {
-		return nil, staged.Abandon(err)
+		return staged.Abandon(err)
 	}
-	rows.files, _, err = staged.Finish()
-	return rows, err
+	r.files, _, err = staged.Finish()
+	return err
 }
 
 // Fields that only a relative or an input has get ids from these on, far from the table's ids.

@@ -18,6 +18,7 @@ import (
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
+	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
@@ -115,9 +116,9 @@ var (
 	errNoRows       = errors.New("it has no rows of a table")
 )
 
-// search counts the matching rows of a data file or of an equality delete file.
+// search counts the matching rows of a data file or of an equality delete file. It tries the names of its columns, which may be of a schema
+// that is not committed either, and then their field ids, which outlast a rename.
 func (e *locationEraser) search(ctx context.Context, file storage.Entry) (int, error) {
-	j := e.member.job
 	object, err := e.store.OpenVersion(ctx, file.Name, file.Info)
 	if err != nil {
 		return 0, err
@@ -128,14 +129,35 @@ func (e *locationEraser) search(ctx context.Context, file storage.Entry) (int, e
 		return 0, err
 	}
 	defer reader.close(ctx)
-	rows, err := reader.read(ctx, input.Input{Path: path.Base(file.Name), Reader: io.NewSectionReader(object, 0, object.Size())})
+	content := io.NewSectionReader(object, 0, object.Size())
+	count, err := countMatching(ctx, func() (*inputRows, error) {
+		return reader.read(ctx, input.Input{Path: path.Base(file.Name), Reader: content})
+	})
+	if count > 0 || errors.Is(err, errNoRows) || e.isUnowned {
+		return count, err
+	}
+	count, errByID := countMatching(ctx, func() (*inputRows, error) {
+		opened, _, err := parquetio.OpenExternal(content, content.Size())
+		if err != nil {
+			return nil, err
+		}
+		return reader.readByID(ctx, input.Object{Store: e.store, Name: file.Name}, opened.Schema())
+	})
+	if errByID != nil && !storage.IsUnreachable(errByID) {
+		return 0, err
+	}
+	return count, errByID
+}
+
+func countMatching(ctx context.Context, read func() (*inputRows, error)) (int, error) {
+	rows, err := read()
 	if err != nil {
 		return 0, err
 	} else if len(rows.others) > 0 && slices.EqualFunc(rows.columns(), positionDeletes, func(f schema.Field, _ string) bool { return slices.Contains(positionDeletes, f.Name) }) {
 		return 0, errNoRows
 	}
 	matching, err := rows.matching(ctx)
-	if err != nil && len(j.key) > 0 && len(rows.columns()) == len(j.key) { // equality deletes have no other column
+	if key := rows.job.key; err != nil && len(key) > 0 && len(rows.columns()) == len(key) { // equality deletes have no other column
 		matching, err = rows.havingKeys(ctx)
 	}
 	if err != nil {
