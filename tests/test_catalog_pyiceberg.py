@@ -5,7 +5,6 @@ import os
 from unittest import mock
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from catalog import Catalog
 from engines.sample import FILTERS, LATEST, TAG, Sample
@@ -164,25 +163,14 @@ def test_a_transaction_with_odd_partitions_is_one_version_and_leaves_no_file(sam
     assert [names for _, _, names in os.walk(table.location().removeprefix("file://")) if names] == []
 
 
-def test_vacuum_spares_a_loaded_table_and_purge_reaches_its_copies(lake):
-    path, secret = lake / "t", "a value to erase"
+def test_vacuum_spares_a_loaded_table(lake):
+    path = lake / "t"
     write_csv("create", path, "id,v 1,a", "--schema", "id uint32, v string", "--key", "id")
     with Catalog(lake.dir) as catalog:
-        client = connect(catalog)
-        table = client.load_table("main.t")
-        table.append(rows((2, secret)).cast(table.schema().as_arrow()))
+        table = connect(catalog).load_table("main.t")
         write_csv("overwrite", path, "id,v 3,c")
         run_plain("vacuum", lake.dir, "--retain=0")
-        assert pairs(table) == [(1, "a"), (2, secret)]
-
-        def holders():
-            files = [file for file in lake.dir.rglob("_iceberg/**/*.parquet") if file.is_file()]
-            return [file for file in files if secret in str(pq.read_table(file).to_pylist())]
-
-        assert holders()  # the converted copy
-        write_csv("purge", path, "id 2", "--yes", "--keys")
-        assert holders() == []
-        assert pairs(client.load_table("main.t")) == [(3, "c")]
+        assert pairs(table) == [(1, "a")]
 
 
 def test_the_read_only_token_only_reads(catalog):

@@ -1,5 +1,7 @@
 """Finds a value in files, also where it is compressed, or is in no row."""
 
+import zlib
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 from inline import inline_objects
@@ -20,15 +22,30 @@ def decoded(data):
                 yield (chunk.dictionary if pa.types.is_dictionary(chunk.type) else chunk).to_pylist()
 
 
+def avro_blocks(data):
+    """Yields the inflated blocks of an Avro file, such as an Iceberg manifest. Each ends with one marker."""
+    header, *blocks = data.split(data[-16:])[:-1]
+    assert b"deflate" in header
+    for block in blocks:
+        _, last = [i for i, byte in enumerate(block) if byte < 0x80][:2]  # its count and size are varints
+        yield zlib.decompress(block[last + 1 :], -zlib.MAX_WBITS)
+
+
+def has_secret(data):
+    if SECRET.encode() in data:
+        return True
+    if data.startswith(b"Obj\x01"):  # a bound keeps 16 characters
+        return any(SECRET[:15].encode() in block for block in avro_blocks(data))
+    return data.startswith(b"PAR1") and any(SECRET in repr(part) for part in decoded(data))
+
+
 def holds_secret(path):
     data = path.read_bytes()
     if SECRET in path.name or SECRET.encode() in data:
         return True
     if path.name == "meta.db":
         return any(map(holds_secret, inline_objects(path.parents[1])))
-    if path.suffix == ".merged":
-        data = data[:-8]  # its checksum
-    return data.startswith(b"PAR1") and any(SECRET in repr(part) for part in decoded(data))
+    return has_secret(data[:-8] if path.suffix == ".merged" else data)  # less its checksum
 
 
 def leave_in_cache(folder):
