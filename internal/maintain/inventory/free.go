@@ -151,7 +151,6 @@ func (s *Session) removeFreed(ctx context.Context, t Table, family Family, needs
 	id := t.Entry.ID
 	s.DB.ForgetLock(id)
 	s.DB.ForgetLock(id + lake.CatalogLock)
-	s.DB.ForgetLock(id + lake.CatalogLock)
 	if s.DB.ForgetLock(id + lake.CompactionLock); len(family.Tables) == 0 {
 		s.DB.ForgetLock(t.Entry.StorageID + lake.WriteOutLock)
 		s.DB.ForgetLock(t.Entry.StorageID + lake.MirrorLock)
