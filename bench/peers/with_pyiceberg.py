@@ -6,7 +6,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyiceberg.catalog.sql import SqlCatalog
-from pyiceberg.expressions import In
+from pyiceberg.expressions import In, Reference
 
 from .streams import batches_of
 
@@ -39,7 +39,7 @@ class Store:
         if self.config == "upsert":
             table.upsert(rows, join_cols=[key])
         else:
-            table.overwrite(rows, overwrite_filter=In(key, rows[key].to_pylist()))
+            table.overwrite(rows, overwrite_filter=In(term=Reference(key), values=rows[key].to_pylist()))
 
     def overwrite_with(self, query: str) -> None:
         self.db.register("stored", self.read())
@@ -56,4 +56,5 @@ class Store:
 
     def count(self, version: str | None = None) -> int:
         snapshot = self.catalog.load_table(NAME).snapshots()[int(version) if version else -1]
-        return int(snapshot.summary["total-records"])
+        assert snapshot.summary
+        return int(snapshot.summary.additional_properties["total-records"])

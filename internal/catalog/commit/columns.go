@@ -167,11 +167,12 @@ func (r *reshaping) keep(f, shown, stored *schema.Field) (err error) {
 
 // holds reports whether a wanted field holds every value of a stored one, and every member that it had, without a conversion.
 func holds(wanted, shown, stored *schema.Field) bool {
-	if wanted.Required && !shown.Required {
+	switch {
+	case wanted.Required && !shown.Required:
 		return false
-	} else if !wanted.Type.Kind.IsNested() && !shown.Type.Kind.IsNested() {
+	case !wanted.Type.Kind.IsNested() && !shown.Type.Kind.IsNested():
 		return wanted.Type.String() == shown.Type.String() || convert.Widens(&stored.Type, &wanted.Type)
-	} else if wanted.Type.Kind != shown.Type.Kind || len(wanted.Type.Fields) != len(shown.Type.Fields) {
+	case wanted.Type.Kind != shown.Type.Kind || len(wanted.Type.Fields) != len(shown.Type.Fields):
 		return false
 	}
 	for i := range wanted.Type.Fields {

@@ -45,10 +45,10 @@ func (h *history) definitionAt(version int64) (*definition, error) {
 // define translates a schema. A field's name in the files is its id.
 func (h *history) define(source *spec.Schema) (d *definition, err error) {
 	d = &definition{history: h, source: source, types: map[int32]spec.Type{}}
-	if d.Columns.Schema, err = source.Own(); err != nil {
+	if d.Schema, err = source.Own(); err != nil {
 		return nil, err
 	}
-	d.Columns.Schema.Fields = convert.MapFields(d.Columns.Schema.Fields, func(_ int, f *schema.Field) { f.Untyped = false })
+	d.Schema.Fields = convert.MapFields(d.Schema.Fields, func(_ int, f *schema.Field) { f.Untyped = false })
 	d.Naming = &manifest.Naming{Aliases: map[int32]manifest.Alias{}, Defaults: map[int32]convert.Default{}}
 	for f := range source.All() {
 		if f.ID <= 0 {

@@ -129,7 +129,7 @@ func (x *deleteIndex) areDisjoint(f, g *file, column int32) bool {
 	own, _ := t.Own()
 	name := x.Naming.Aliases[column].Name
 	a, b := (&tableFile{file: f, definition: x.definition}).Bounds(name, &own), (&tableFile{file: g, definition: x.definition}).Bounds(name, &own)
-	return !(a.HasNulls && b.HasNulls) && a.Lower != nil && b.Lower != nil && (bytes.Compare(a.Upper, b.Lower) < 0 || bytes.Compare(b.Upper, a.Lower) < 0)
+	return (!a.HasNulls || !b.HasNulls) && a.Lower != nil && b.Lower != nil && (bytes.Compare(a.Upper, b.Lower) < 0 || bytes.Compare(b.Upper, a.Lower) < 0)
 }
 
 // vector is the deleted positions of a data file.

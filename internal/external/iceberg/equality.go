@@ -63,7 +63,7 @@ func (d *definition) newKeyReader(ids []int32) (*keyReader, error) {
 	}
 	name, _ := keyed.source.MarshalJSON() // it was read from JSON
 	k := &keyReader{definition: keyed, name: string(name)}
-	k.projection, err = view.NewProjection(view.Table{Schema: keyed.Columns.Schema, Naming: keyed.Naming, Cache: d.Cache}, view.VersionFolder)
+	k.projection, err = view.NewProjection(view.Table{Schema: keyed.Schema, Naming: keyed.Naming, Cache: d.Cache}, view.VersionFolder)
 	if err == nil && len(k.projection.Layout.Leaves) != len(ids) {
 		err = fmt.Errorf("it deletes by the fields %v, which are not all single values", ids)
 	}

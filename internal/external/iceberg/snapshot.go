@@ -52,9 +52,10 @@ func (r *recentSnapshots) all(epoch uint64) []*snapshot {
 func (r *recentSnapshots) keep(epoch uint64, s *snapshot) {
 	const most = 3 // the newest version, and both sides of a commit
 	others := slices.DeleteFunc(slices.Clone(r.all(epoch)), func(other *snapshot) bool { return other == s })
+	others = others[max(len(others)+1-most, 0):]
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.epoch, r.kept = epoch, append(others[max(len(others)+1-most, 0):], s)
+	r.epoch, r.kept = epoch, slices.Concat(others, []*snapshot{s})
 }
 
 func (h *history) snapshotAt(ctx context.Context, version int64) (_ *snapshot, err error) {

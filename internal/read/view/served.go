@@ -97,8 +97,7 @@ func (s *ServedFile) Copy(ctx context.Context, w io.Writer) error {
 
 // Write writes the rows of some served files as one Parquet file.
 func (p *Projection) Write(ctx context.Context, w io.Writer, files ...*ServedFile) error {
-	_, err := p.writeFile(w, func(file *parquetio.Writer) error { return p.writeAll(ctx, file, files) })
-	return err
+	return p.writeFile(w, func(file *parquetio.Writer) error { return p.writeAll(ctx, file, files) })
 }
 
 func (p *Projection) writeAll(ctx context.Context, file *parquetio.Writer, files []*ServedFile) error {
@@ -115,23 +114,21 @@ func (p *Projection) writeAll(ctx context.Context, file *parquetio.Writer, files
 func (p *Projection) WriteAs(ctx context.Context, w io.Writer, footer schema.Schema, files ...*ServedFile) error {
 	same := *p
 	same.footer = footer
-	_, err := same.writeFile(w, func(file *parquetio.Writer) error {
+	return same.writeFile(w, func(file *parquetio.Writer) error {
 		defer file.DropCrossingBounds(footer)
 		return same.writeAll(ctx, file, files)
 	})
-	return err
 }
 
-func (p *Projection) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error) (written manifest.Blob, err error) {
+func (p *Projection) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error) error {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	file := parquetio.NewWriter(buffered)
-	if err = writeGroups(file); err == nil {
-		written.Checksum, err = file.Close(p.footer)
+	if err := writeGroups(file); err != nil {
+		return err
+	} else if _, err := file.Close(p.footer); err != nil {
+		return err
 	}
-	if written.Size = file.Size(); err == nil {
-		err = buffered.Flush()
-	}
-	return written, err
+	return buffered.Flush()
 }
 
 func (s *ServedFile) writeGroups(ctx context.Context, file *parquetio.Writer) error {

@@ -69,7 +69,7 @@ func FuzzOpen(f *testing.F) {
 func TestConfigurationNamesTheClustersThatALogMayReach(t *testing.T) {
 	t.Setenv("SECOND_NODE", "two")
 	conf := newConfig(map[string]string{
-		"fs.defaultFS": "\n  hdfs://${first}/\n", " first ": "a", "loop": "${loop}${loop}",
+		"fs.defaultFS": "\n  hdfs://${first}/\n", "\tfirst\n": "a", "loop": "${loop}${loop}",
 		"dfs.nameservices":               "a, b",
 		"dfs.ha.namenodes.a":             "x,y",
 		"dfs.namenode.rpc-address.a.x":   " one ",

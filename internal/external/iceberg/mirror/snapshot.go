@@ -224,11 +224,12 @@ func (b *builder) revise(ctx context.Context, begun, ended []manifest.Entry) err
 	}
 	var coming []func() error
 	err := b.showAll(ctx, begun, known, func(r *manifest.Entry, file spec.DataFile) error {
-		if known(r.File.Seq, file.Path) != nil && !b.revived[r.File.Seq] {
+		switch {
+		case known(r.File.Seq, file.Path) != nil && !b.revived[r.File.Seq]:
 			delete(leaving, file.Path)
-		} else if len(concerned) == 0 {
+		case len(concerned) == 0:
 			return b.add(ctx, r, file, true)
-		} else { // the concerned manifests must first lose their entries
+		default: // the concerned manifests must first lose their entries
 			coming = append(coming, func() error { return b.add(ctx, r, file, true) })
 		}
 		return nil
