@@ -208,3 +208,17 @@ var ProcessUser = sync.OnceValue(func() string {
 	}
 	return strconv.Itoa(os.Getuid())
 })
+
+// AncestorsOf returns a version and the versions that it descends from. A restore descends from the version that it brought
+// back, and any other commit from the previous version. restores is newest first, and the answer holds only as far back as
+// it goes.
+func AncestorsOf(version int64, restores []meta.Commit) (ancestors manifest.SpanSet) {
+	for _, r := range restores {
+		if r.Version <= version {
+			ancestors.Add(manifest.Span{First: r.Version, Last: version})
+			version = *r.Restored
+		}
+	}
+	ancestors.Add(manifest.Span{Last: version})
+	return ancestors
+}

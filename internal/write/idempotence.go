@@ -18,20 +18,6 @@ import (
 // is in effect, a later write with that id is a repeat. Whether it is in effect is worked out from the history
 // each time, so a restore rewrites no record, and only a write that finds its id pays.
 
-// ancestorsOf returns a version and the versions that it descends from. A restore descends from the version that it brought
-// back, and any other commit from the previous version. restores is newest first, and the answer holds only as far back as
-// it goes.
-func ancestorsOf(version int64, restores []meta.Commit) (ancestors manifest.SpanSet) {
-	for _, r := range restores {
-		if r.Version <= version {
-			ancestors.Add(manifest.Span{First: r.Version, Last: version})
-			version = *r.Restored
-		}
-	}
-	ancestors.Add(manifest.Span{Last: version})
-	return ancestors
-}
-
 // appliedIn returns the newest of some versions at which a transaction record's write was made.
 func appliedIn(ancestors manifest.SpanSet, record meta.Commit) (version int64, found bool) {
 	for _, version := range slices.Backward(append(slices.Clip(record.Earlier), record.Version)) {
@@ -62,7 +48,7 @@ func findTransaction(tx *meta.Tx, entry meta.Table, txnID, script string) (meta.
 	}
 	// What a script has undone itself must stay undone when it is run again.
 	restores = slices.DeleteFunc(restores, func(r meta.Commit) bool { return numberInScript(script, r.TxnID) > 0 })
-	version, found := appliedIn(ancestorsOf(entry.Head, restores), record)
+	version, found := appliedIn(lake.AncestorsOf(entry.Head, restores), record)
 	if !found || version == record.Version {
 		return record, found, nil
 	}
@@ -97,7 +83,7 @@ func SameTransactions(ctx context.Context, l *lake.Lake, entry meta.Table, older
 	if err != nil {
 		return false, err
 	}
-	now, then := ancestorsOf(entry.Head, restores), ancestorsOf(older, restores)
+	now, then := lake.AncestorsOf(entry.Head, restores), lake.AncestorsOf(older, restores)
 	same = true
 	err = db.Walk(entry).TxnRecords(ctx, func(record meta.Commit) error {
 		_, isIn := appliedIn(now, record)

@@ -104,7 +104,7 @@ func (v TableVersion) inEffect(ctx context.Context, ids []string) (map[string]me
 	restores, err := meta.Query(ctx, v.Lake, func(tx *meta.Tx) ([]meta.Commit, error) {
 		return tx.Restores(v.Entry, manifest.Span{First: oldest + 1, Last: v.Version})
 	})
-	ancestors := ancestorsOf(v.Version, restores)
+	ancestors := lake.AncestorsOf(v.Version, restores)
 	maps.DeleteFunc(records, func(_ string, r meta.Commit) bool {
 		_, isIn := appliedIn(ancestors, r)
 		return !isIn

@@ -1,6 +1,7 @@
 package commit_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -282,4 +283,29 @@ func TestStreamingJobsFindTheirMarksAfterAVacuum(t *testing.T) {
 	expect(t, marksAfterVacuum(), "k1 7")
 	must(0, os.RemoveAll(f.Lake.Store.Locate(lake.DerivedFolder)))
 	expect(t, marksAfterVacuum(), "k1 7")
+}
+
+func TestARollbackUndoesSparksMarks(t *testing.T) {
+	const epoch = "spark.sql.streaming.epochId"
+	f := plain(t)
+	var ids []int64
+	for i := range 2 {
+		e := f.begin()
+		s := e.append(row(4+i, 0))
+		maps.Copy(s.Summary, map[string]string{"spark.sql.streaming.queryId": "q", epoch: fmt.Sprint(i)})
+		ids = append(ids, e.mustCommit().Metadata.CurrentSnapshotID)
+	}
+	epochs := func() (all string) {
+		for _, s := range f.load("t").Metadata.Snapshots {
+			all += cmp.Or(s.Summary[epoch], "-")
+		}
+		return all
+	}
+	f.begin().setRef("main", spec.Branch, ids[0]).mustCommit()
+	expect(t, epochs(), "-0--")
+	f.begin().setRef("main", spec.Branch, ids[1]).mustCommit()
+	expect(t, epochs(), "-01--")
+	f.begin().setRef("main", spec.Branch, ids[0]).mustCommit()
+	must(maintain.Vacuum(t.Context(), f.Lake, maintain.VacuumOptions{Retain: new(time.Duration(0))}))
+	expect(t, epochs(), "0")
 }
