@@ -24,7 +24,7 @@ import (
 // The table's rules hold as they do for SQL. A row that is removed and added again as it was is no change. With a key,
 // a removed and an added row with one key are an update.
 type Ingest struct {
-	// Create, which has no inputs, defines the table if the transaction creates it. It may be nil if Alter does that.
+	// Create, which has no inputs, defines the table. It is set if the transaction creates one, and only then.
 	Create *Create
 	// Alter, if set, changes the schema through the editor, and any other part of the definition directly, though not a map or
 	// slice in place. It may be called more than once. Files have the columns that it leaves.
@@ -71,7 +71,7 @@ func (op Ingest) RunIn(ctx context.Context, txn *Txn) (Result, error) {
 		return Compaction{of: op}.RunIn(ctx, txn)
 	}
 	in := &ingestion{Ingest: op, staging: staging{txn: txn, rules: keyed.Rules{Mode: keyed.Append, Unordered: true}}}
-	if op.Replaces != manifest.NoRows || txn.newEntry != nil {
+	if op.Replaces != manifest.NoRows || op.Create != nil {
 		in.rules.Mode = keyed.Replace
 	}
 	return txn.Run(ctx, func(ctx context.Context) (Result, error) {
@@ -133,8 +133,8 @@ func (in *ingestion) attempt(ctx context.Context) (result Result, err error) {
 
 // define returns the definition that the write gives the version after a state, and the editor that has made its schema.
 func (in *ingestion) define(ctx context.Context, s State) (d meta.Definition, editor *evolve.Editor, err error) {
-	was, creates := s.Definition, in.txn.newEntry != nil
-	if creates && in.Create != nil {
+	was, creates := s.Definition, in.Create != nil
+	if creates {
 		if was, err = in.Create.Definition(); err != nil {
 			return d, nil, err
 		}
@@ -194,7 +194,7 @@ func (in *ingestion) stage(ctx context.Context, dest input.Destination, to stage
 
 // commit takes the lock. apply adds the staged rows to a head that has the next definition, and from which the removed rows have left.
 func (in *ingestion) commit(ctx context.Context, apply func(Head) (Effect, error)) (Result, error) {
-	if in.txn.newEntry != nil {
+	if in.Create != nil {
 		return in.txn.Commit(ctx, NoFiles, func(h Head) (Effect, error) {
 			if err := in.check(ctx, h.State); err != nil {
 				return Effect{}, err
