@@ -51,23 +51,22 @@ FILTERS = [
     "c_string IS NULL",
 ]
 
-# Streams and Flink read an old snapshot in the newest types. Each case has a column's old type, a value, the
-# new type, and whether they must read the old value. In the other cases they may fail.
+# Streams and Flink read old snapshots in the newest types. Each case has an old type, a value and a new type.
 CONVERSIONS = [
-    ("decimal(9,2)", "1.50", "decimal(12,4)", True),
-    ("int32", "7", "decimal(12,2)", True),
-    ("int64", "7", "float64", True),
-    ("float64", "2", "int64", False),
-    ("float64", "1.5", "decimal(12,2)", False),
-    ("int64", "7", "string", False),
-    ("string", "12345678", "int64", False),
-    ("string", "1.50", "decimal(30,2)", False),
-    ("decimal(30,2)", "1.50", "string", False),
-    ("bool", "true", "int32", False),
-    ("date", "2026-03-01", "timestamp", False),
-    ("timestamp", "2026-03-01T00:00:00", "date", False),
-    ("string", "123e4567-e89b-12d3-a456-426614174000", "uuid", False),
-    ("uuid", "123e4567-e89b-12d3-a456-426614174000", "string", False),
+    ("decimal(9,2)", "1.50", "decimal(12,4)"),
+    ("int32", "7", "decimal(12,2)"),
+    ("int64", "7", "float64"),
+    ("float64", "2", "int64"),
+    ("float64", "1.5", "decimal(12,2)"),
+    ("int64", "7", "string"),
+    ("string", "12345678", "int64"),
+    ("string", "1.50", "decimal(30,2)"),
+    ("decimal(30,2)", "1.50", "string"),
+    ("bool", "true", "int32"),
+    ("date", "2026-03-01", "timestamp"),
+    ("timestamp", "2026-03-01T00:00:00", "date"),
+    ("string", "123e4567-e89b-12d3-a456-426614174000", "uuid"),
+    ("uuid", "123e4567-e89b-12d3-a456-426614174000", "string"),
 ]
 
 

@@ -53,16 +53,12 @@ def test_filters(flink, sample, where):
     assert sorted(row["id"] for row in flink.sql(f"SELECT id FROM sample WHERE {where}")) == sample.ids(where)
 
 
-@pytest.mark.parametrize(("old", "value", "new", "is_read"), CONVERSIONS)
-def test_an_old_type_is_never_misread(flink, table, old, value, new, is_read):
+@pytest.mark.parametrize(("old", "value", "new"), CONVERSIONS)
+def test_an_old_value_is_read_in_the_new_type(flink, table, old, value, new):
     table.write("create", f"id,c 1,{value}", "--schema", f"c {old}")
     table.run("alter", "--type", f"c={new}")
-    try:
-        found = flink.sql(f"SELECT * FROM {table.name} /*+ OPTIONS('tag' = 'v0') */")
-    except Failed:
-        assert not is_read
-    else:
-        assert_same_rows([typed(row, table.arrow().schema) for row in found], table.arrow())
+    found = flink.sql(f"SELECT * FROM {table.name} /*+ OPTIONS('tag' = 'v0') */")
+    assert_same_rows([typed(row, table.arrow().schema) for row in found], table.arrow())
 
 
 def test_batch_writes(flink, table):

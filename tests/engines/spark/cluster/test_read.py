@@ -1,7 +1,6 @@
 """Spark reads our rows through the catalog."""
 
 import pytest
-from pyspark.errors import StreamingQueryException
 from pyspark.sql import functions as f
 
 from engines.sample import CONVERSIONS, FILTERS, LATEST, TAG, Sample, assert_same_rows
@@ -123,18 +122,14 @@ def test_vacuum_spares_a_planned_read(table):
     assert theirs(table) == [(4,)]
 
 
-@pytest.mark.parametrize(("old", "value", "new", "is_read"), CONVERSIONS)
-def test_a_late_stream_never_misreads_an_old_type(table, work, old, value, new, is_read):
+@pytest.mark.parametrize(("old", "value", "new"), CONVERSIONS)
+def test_a_late_stream_reads_an_old_value_in_the_new_type(table, work, old, value, new):
     table.write("create", f"id,c 1,{value}", "--schema", f"c {old}")
     table.run("alter", "--type", f"c={new}")
     source = spark().readStream.option("streaming-skip-overwrite-snapshots", "true").table(table.name)
     writer = source.writeStream.trigger(availableNow=True)
-    try:
-        writer.start(str(work / "out"), checkpointLocation=str(work / "checkpoint")).awaitTermination()
-    except StreamingQueryException:
-        assert not is_read
-    else:
-        assert_same_rows(spark().read.parquet(str(work / "out")).toArrow(), table.arrow())
+    writer.start(str(work / "out"), checkpointLocation=str(work / "checkpoint")).awaitTermination()
+    assert_same_rows(spark().read.parquet(str(work / "out")).toArrow(), table.arrow())
 
 
 def test_a_stream_reads_each_append_once(table, work):
