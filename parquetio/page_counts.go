@@ -12,9 +12,10 @@ type pageCounts []format.PageEncodingStats
 
 func (c *pageCounts) add(header *format.PageHeader) {
 	page := format.PageEncodingStats{PageType: header.Type, Encoding: header.DataPageHeader.V.Encoding, Count: 1}
-	if header.Type == format.DataPageV2 {
+	switch header.Type {
+	case format.DataPageV2:
 		page.Encoding = header.DataPageHeaderV2.V.Encoding
-	} else if header.Type == format.DictionaryPage {
+	case format.DictionaryPage:
 		page.Encoding = header.DictionaryPageHeader.V.Encoding
 	}
 	for i := range *c {

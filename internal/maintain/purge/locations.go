@@ -13,7 +13,6 @@ import (
 
 	"lakefs-mount/internal/external/iceberg/spec"
 	"lakefs-mount/internal/input"
-	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/localfs"
@@ -53,7 +52,7 @@ func (f *family) eraseLocations(ctx context.Context) {
 		}
 	}
 	if err != nil {
-		f.purger.obstacles.add("the files of engines in %s, which could not be searched: %v", l.Store.Locate(lake.LocationsFolder), err)
+		f.purger.obstacles.add("the files that engines have not committed, which could not be searched: %v", err)
 	}
 }
 
