@@ -74,6 +74,7 @@ func forPython(uri, token string) string {
 	return lines(
 		"import os",
 		"from pyiceberg.catalog import load_catalog",
+		"",
 		fmt.Sprintf(`lake = load_catalog("lake", type="rest", uri=%q, token=os.environ[%q])`, uri, token),
 	)
 }
