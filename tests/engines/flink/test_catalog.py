@@ -122,6 +122,8 @@ def test_a_stream_commits_each_row_once_across_restarts(catalog, proxy, table, w
     def wait_for(count):
         wait_until(lambda: table.json("info")["rows"] >= count, f"there are {count} rows")
 
+    with start(catalog, work, catalog.uri) as flink:  # or a crash could meet a commit that has no rows
+        flink.sql(f"ALTER TABLE {table.name} SET ('flink.max-continuous-empty-commits' = '1000000')")
     with stream.running() as flink:
         stream.feed(range(100))
         wait_for(100)
