@@ -139,16 +139,16 @@ def test_the_rules_of_the_table_hold(table, values, reason):
 
 def test_positions_in_a_file_that_is_read_in_parts(machine, table):
     tokens = "md5(range::VARCHAR) || md5((-range)::VARCHAR)"
-    select = f"SELECT range AS id, (range % 200)::UTINYINT AS small, {tokens} AS token FROM range(700000)"
+    select = f"SELECT range AS id, (range % 200)::UTINYINT AS small, {tokens} AS token FROM range(2600000)"
     machine.run("sql", machine.dir, f"CREATE TABLE {table.name} AS {select}")
     table.run("delete", "--where", "id % 100000 = 5")
     sql(f"ALTER TABLE {table.name} SET TBLPROPERTIES ('read.split.target-size' = '1000000')")
     frame = spark().table(table.name)
     assert frame.rdd.getNumPartitions() > table.json("info")["files"]
     sql(f"DELETE FROM {table.name} WHERE id % 100000 = 7")
-    assert table.changes("id") == sorted((("delete", id) for id in range(7, 700000, 100000)), key=repr)
-    near = sql(f"SELECT id FROM {table.name} WHERE id >= 600005 AND id <= 600008")
-    assert rows(near) == [(600006,), (600008,)]
+    assert table.changes("id") == sorted((("delete", id) for id in range(7, 2600000, 100000)), key=repr)
+    near = sql(f"SELECT id FROM {table.name} WHERE id >= 2500005 AND id <= 2500008")
+    assert rows(near) == [(2500006,), (2500008,)]
 
 
 @pytest.mark.parametrize(
